@@ -1,0 +1,79 @@
+"""Boxes, and the photos that they are on."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from texkit.errors import InputError
+from texkit.progress import log
+from texkit.types import Array, Size
+
+
+class Box(NamedTuple):
+    """`x, y` is the top-left corner. `angle` then turns the box anticlockwise about its centre."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+    score: float | None = None
+    label: str = ""
+    angle: float = 0.0
+    ignore: bool = False  # neither an object nor background
+
+
+@dataclass
+class Photo:
+    name: str
+    boxes: list[Box] = field(default_factory=list)
+    frame: int | None = None  # in a video
+    size: Size | None = None
+    written: str = ""  # the name as its file spelled it
+
+    def usable(self, size: Size | None) -> list[Box]:
+        """The boxes that cover some of the image. Each of the others is named."""
+        width, height = size or (np.inf, np.inf)
+        kept = []
+        for box in self.boxes:
+            if box.w <= 0 or box.h <= 0:
+                fault = "has no area"
+            elif box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
+                fault = "lies outside the image"
+            else:
+                kept.append(box)
+                continue
+            log.warning("%s: skipped the box %g %g %g %g, which %s", self.name, *box[:4], fault)
+        return kept
+
+
+def labels_of(photos: list[Photo]) -> list[str]:
+    return sorted({box.label for photo in photos for box in photo.boxes} - {""})
+
+
+def with_label(photos: list[Photo], label: str | None) -> list[Photo]:
+    """Keep the boxes of one class, which must be named if there are several."""
+    present = labels_of([replace(p, boxes=[b for b in p.boxes if not b.ignore]) for p in photos])
+    if label is None and len(present) > 1:
+        raise InputError(f"there are several labels; choose with --label: {', '.join(present)}")
+    if label is None or not present:
+        return photos
+    if label not in present:
+        raise InputError(f"no box has the label {label}; those present: {', '.join(present)}")
+    return [replace(p, boxes=[b for b in p.boxes if b.label in (label, "")]) for p in photos]
+
+
+def to_poses(boxes: list[Box]) -> Array:
+    """(centre x, centre y, w, h, angle) rows: the form that the algorithms work in."""
+    rows = [(b.x + b.w / 2, b.y + b.h / 2, b.w, b.h, b.angle) for b in boxes]
+    return np.array(rows, float).reshape(-1, 5)
+
+
+def overlaps(a: Array, b: Array, of_first: bool = False) -> Array:
+    """Intersection over union of each pair of poses, taken upright; or over the first's area."""
+    a, b = a[:, None], b[None]
+    low = np.maximum(a[..., :2] - a[..., 2:4] / 2, b[..., :2] - b[..., 2:4] / 2)
+    high = np.minimum(a[..., :2] + a[..., 2:4] / 2, b[..., :2] + b[..., 2:4] / 2)
+    shared = (high - low).clip(0).prod(-1)
+    area = a[..., 2] * a[..., 3]
+    return shared / (area if of_first else area + b[..., 2] * b[..., 3] - shared)

@@ -1,0 +1,1 @@
+"""The scanner that every model shares, and the cascade that tk-train builds."""

@@ -1,0 +1,1 @@
+"""Measurements of images: pyramids and parent vectors, codes, ranklets."""

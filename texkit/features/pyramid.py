@@ -1,0 +1,197 @@
+"""Multi-scale, multi-orientation transforms (§3.2.1) and their parent vectors (eq. 3.1)."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from texkit.errors import InputError, UsageError
+from texkit.features import filters
+from texkit.features.contrast import EQUALISED_MEAN, equalise, local_contrast
+from texkit.jit import kernel, plain
+from texkit.simd import bits, highest_bit, load, load_some, store
+from texkit.types import Array, Size
+
+NEIGHBOURHOOD = (32, 32)  # of coefficient normalisation: the thesis's window
+SLACK = 8
+RUN = 1 << 16
+CHROMA_GAIN = 4  # chroma spans about a quarter of the range of equalised luma
+
+
+@dataclass(frozen=True)
+class Transform:
+    """How images become pyramids. The defaults are the thesis's."""
+
+    scales: int = 4
+    orientations: int = 6
+    filters: str = "steerable"  # or "gaussian"
+    contrast: str = "equalise"  # or "normalise", or "none"
+    colour: bool = False
+
+    def __post_init__(self) -> None:
+        if self.filters == "steerable" and self.orientations not in (1, 2, 4, 6):
+            raise UsageError("steerable filters exist for 1, 2, 4 and 6 orientations")
+
+    @property
+    def bands(self) -> list[int]:
+        """Bands at each level. The first begins with the high-pass; the last is the low-pass."""
+        planes = 3 if self.colour else 1
+        counts = [self.orientations + 1] + [self.orientations] * (self.scales - 1) + [1]
+        return [planes * count for count in counts]
+
+    @property
+    def components(self) -> int:
+        return sum(self.bands)
+
+    def per_component(self, values: list[float]) -> Array:
+        """Spread one value, or one per scale from fine to coarse, over the components."""
+        if len(values) == self.scales:
+            return np.repeat(np.array([*values, values[-1]], np.float32), self.bands)
+        if len(values) in (1, self.components):
+            return np.resize(np.array(values, np.float32), self.components)
+        raise UsageError(
+            f"got {len(values)} thresholds; give one, one per scale ({self.scales}) "
+            f"or one per component ({self.components})"
+        )
+
+    def require(self, other: "Transform", name: str) -> None:
+        """Refuse data that was prepared another way."""
+        for setting, expected in asdict(self).items():
+            if (found := getattr(other, setting)) != expected:
+                raise InputError(f"{name}: made with {setting}={found}, but {expected} is needed")
+
+    def shared(self) -> "Transform":
+        """The nearest transform under which overlapping windows can share one pyramid (§6.3)."""
+        return replace(self, contrast="normalise") if self.contrast == "equalise" else self
+
+    def __call__(self, planes: Array, neighbourhood: Size = NEIGHBOURHOOD) -> "Pyramids":
+        """The pyramids of (n, planes, h, w) bytes."""
+        images = planes.astype(np.float32)
+        if self.contrast == "equalise":
+            images[:, 0] = equalise(planes[:, 0])
+        images[:, 1:] = (images[:, 1:] - 128) * CHROMA_GAIN
+        levels = self._decompose(images)
+        if self.contrast == "normalise":
+            # §7.2: scale the coefficients as equalising the window around each would have.
+            mean, gain = local_contrast(planes[:, 0], neighbourhood)
+            step = 2**self.scales
+            levels[-1][:, 0] -= mean[:, ::step, ::step]
+            for depth, level in enumerate(levels):
+                luma = level[:, : level.shape[1] // planes.shape[1]]
+                luma *= gain[:, None, :: 2**depth, :: 2**depth]
+            levels[-1][:, 0] += EQUALISED_MEAN
+        return Pyramids(self, levels)
+
+    def _decompose(self, images: Array) -> list[Array]:
+        bank = (filters.steerable if self.filters == "steerable" else filters.gaussian)(
+            self.orientations
+        )
+        n, planes, height, width = images.shape
+        flat = images.reshape(n * planes, height, width)
+        finest = np.empty((n * planes, 1 + self.orientations, height, width), np.float32)
+        filters.correlate(flat, bank.high, out=finest[:, :1])
+        low = filters.correlate(flat, bank.first_low)
+        filters.correlate(low[:, 0], bank.bands, out=finest[:, 1:])
+        levels = [finest]
+        for scale in range(1, self.scales + 1):
+            low = filters.correlate(low[:, 0], bank.low, step=2)
+            levels.append(filters.correlate(low[:, 0], bank.bands) if scale < self.scales else low)
+        return [level.reshape(n, -1, *level.shape[2:]) for level in levels]
+
+
+@dataclass(frozen=True)
+class Pyramids:
+    """The pyramids of images of one size: an (n, bands, h, w) array per level, fine to coarse."""
+
+    transform: Transform
+    levels: list[Array]
+
+    def __len__(self) -> int:
+        return len(self.levels[0])
+
+    def __getitem__(self, images: slice) -> "Pyramids":
+        return Pyramids(self.transform, [level[images] for level in self.levels])
+
+    @property
+    def size(self) -> Size:
+        return self.levels[0].shape[3], self.levels[0].shape[2]
+
+    @property
+    def area(self) -> int:
+        return self.size[0] * self.size[1]
+
+    def split(self, vectors: int) -> Iterator["Pyramids"]:
+        """Runs of whole images that hold about this many vectors."""
+        step = max(vectors // self.area, 1)
+        return (self[start : start + step] for start in range(0, len(self), step))
+
+    def parent_vectors(self, pixels: Array | None = None) -> Array:
+        """Eq. 3.1: a row for each of the (y, x) pixels of each image; by default, row by row."""
+        if pixels is None:
+            pixels = np.argwhere(np.ones(self.size[::-1], bool))
+        return next(self.vector_runs(pixels, len(pixels)))
+
+    def vector_runs(self, pixels: Array, run: int = RUN) -> Iterator[Array]:
+        """The parent vectors for each run of the pixels, so that a large image needs little memory."""
+        # With the bands innermost, a vector is a few short copies. Those overrun, hence the slack.
+        starts = np.cumsum([0] + [level.size for level in self.levels])
+        flat = np.empty(starts[-1] + SLACK, np.float32)
+        layout = np.empty((len(self.levels), 4), np.int64)
+        for depth, level in enumerate(self.levels):
+            last = level.transpose(0, 2, 3, 1)
+            flat[starts[depth] : starts[depth + 1]].reshape(last.shape)[:] = last
+            layout[depth] = starts[depth], *last.shape[1:]
+        components = self.transform.components
+        for first in range(0, len(pixels), run):
+            part = plain(pixels[first : first + run], np.int32)
+            out = np.empty(len(self) * len(part) * components + SLACK, np.float32)
+            _expand(flat, layout, len(self), part, out)
+            yield out[:-SLACK].reshape(-1, components)
+
+
+@kernel
+def _expand(flat: Array, layout: Array, images: int, pixels: Array, out: Array) -> None:
+    at = 0
+    for n in range(images):
+        for i in range(len(pixels)):
+            y, x = pixels[i, 0], pixels[i, 1]
+            for depth in range(len(layout)):
+                height, width, bands = layout[depth, 1], layout[depth, 2], layout[depth, 3]
+                source = layout[depth, 0] + ((n * height + y) * width + x) * bands
+                store(out, at, load(flat, source, SLACK))
+                k = SLACK
+                while k < bands:
+                    store(out, at + k, load(flat, source + k, SLACK))
+                    k += SLACK
+                at, y, x = at + bands, y >> 1, x >> 1
+
+
+@lru_cache(maxsize=32)
+def tree_order(size: Size, step: int = 1) -> Array:
+    """Every `step`th (y, x), in an order that keeps the descendants of each parent together."""
+    y, x = np.mgrid[: size[1] : step, : size[0] : step].reshape(2, -1).astype(np.int32)
+    key = (y >> 4) * size[0] + (x >> 4)
+    for bit in (3, 2, 1, 0):
+        key = key * 4 + (y >> bit & 1) * 2 + (x >> bit & 1)
+    return np.column_stack([y, x])[np.argsort(key)]
+
+
+def changed_components(vectors: Array) -> Array:
+    """For each vector, the component from which on it equals the one before: what §5.3 reuses."""
+    changes = np.empty(len(vectors), np.uint16)
+    _changes(vectors, changes)
+    return changes
+
+
+@kernel
+def _changes(vectors: Array, changes: Array) -> None:
+    d = vectors.shape[1]
+    for i in range(len(vectors)):
+        top = 0 if i else d
+        for k in range(0, d - top, 32):
+            now = load_some(vectors, i * d + k, 32, d - k)
+            differ = bits(now != load_some(vectors, (i - 1) * d + k, 32, d - k))
+            if differ:
+                top = k + 1 + highest_bit(differ)
+        changes[i] = top

@@ -1,0 +1,109 @@
+"""Opening what the user names, and spelling the paths that come out of it."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from texkit.errors import InputError, UsageError
+from texkit.io.images import is_image
+from texkit.io.video import is_video
+
+if TYPE_CHECKING:
+    from texkit.io.store import Store
+
+STDIN = "standard input"
+
+
+class Input:
+    """A file, a folder or (as `-` or None) standard input, which can be examined before use."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, expected: str) -> None:
+        self.path = None if path in (None, "-") else os.fspath(path or "")
+        self.name, self.expected = STDIN if self.path is None else self.path, expected
+        # Paths in a file are tried against its folder. A pipe has none.
+        self.folder = os.path.dirname(self.name) if os.path.isfile(self.path or "") else None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path is not None and os.path.isdir(self.path)
+
+    @property
+    def is_store(self) -> bool:
+        if self.is_folder:
+            return os.path.isfile(os.path.join(self.name, "zarr.json"))
+        if self.path and (is_image(self.path) or is_video(self.path)):
+            return False
+        return self.head.startswith(b"PK\x03\x04")
+
+    @cached_property
+    def store(self) -> "Store":
+        from texkit.io.store import Store
+
+        return Store(self)
+
+    @cached_property
+    def stream(self) -> io.BufferedReader:
+        if self.path is not None:
+            return open(self.path, "rb")
+        if sys.stdin is None or sys.stdin.isatty():
+            raise UsageError(f"expected {self.expected}, by name or on standard input")
+        assert isinstance(sys.stdin.buffer, io.BufferedReader)
+        return sys.stdin.buffer
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, left in place for whoever reads on."""
+        if not (head := self.stream.peek(4096)):
+            raise InputError(f"{self.name}: expected {self.expected}, but it is empty")
+        return head
+
+    @property
+    def preview(self) -> str:
+        return "" if self.is_store else self.head.decode("utf-8-sig", "replace")
+
+    def lines(self) -> Iterator[str]:
+        if self.is_folder or self.is_store:
+            found = "a store" if self.is_store else "a folder"
+            raise InputError(f"{self.name}: expected {self.expected}, but got {found}")
+        try:
+            with io.TextIOWrapper(self.stream, "utf-8-sig", newline="") as text:
+                yield from text
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{self.name}: expected {self.expected}, but it is not UTF-8 text"
+            ) from None
+
+    def resolve(self, written: str) -> str:
+        """The path, from the working folder, of a file that this input names."""
+        spellings = [written]
+        if "\\" in written:
+            spellings.append(written.replace("\\", "/"))
+        for spelling in spellings:
+            beside = tidy(os.path.join(self.folder, spelling)) if self.folder else spelling
+            found = [path for path in {beside: 0, spelling: 0} if os.path.exists(path)]
+            if len(found) == 2 and not os.path.samefile(*found):
+                raise InputError(f"{self.name}: {written} could be {beside} or ./{spelling}")
+            if found:
+                return found[-1]
+        return beside
+
+
+def tidy(path: str) -> str:
+    """`normpath`, except where a linked folder makes that another file."""
+    short = os.path.normpath(path)
+    return path if ".." in path and os.path.realpath(path) != os.path.realpath(short) else short
+
+
+def rebase(name: str, output: str | None) -> str:
+    """Spell a path from the working folder as seen from the file that it is written to."""
+    if output in (None, "-") or os.path.isabs(name):
+        return name
+    assert output is not None
+    folder = os.path.realpath(os.path.dirname(output))
+    if folder == os.getcwd() or (os.path.exists(output) and not os.path.isfile(output)):
+        return name
+    parent, file = os.path.split(name)
+    return os.path.relpath(os.path.join(os.path.realpath(parent), file), folder)

@@ -1,0 +1,102 @@
+"""Running a function over many images: in order, in parallel, and past the bad ones if asked."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from texkit.errors import InputError
+from texkit.io.images import BadImage
+from texkit.io.sources import Source
+from texkit.parallel import batched, imap
+from texkit.progress import log
+from texkit.types import Array, Size
+
+R = TypeVar("R")
+Mapper = Callable[..., Iterator[Any]]
+
+BATCH = 32  # small images to a task
+STACK_BYTES = 1 << 18
+
+
+def map_images(
+    function: Callable[[Any], R],
+    items: Iterable[Any],
+    skip_bad: bool = False,
+    mapper: Mapper = imap,
+    batch: int = 1,
+) -> Iterator[R]:
+    """Map over items, each of which stands for one image."""
+    results = mapper(partial(_attempt, function), batched(items, batch))
+    return _sift(results, skip_bad, lambda result: 1)
+
+
+def map_stacks(
+    function: Callable[[Array], R],
+    sources: Iterable[Source],
+    colour: bool,
+    size: Size | None,
+    skip_bad: bool = False,
+    mapper: Mapper = imap,
+) -> Iterator[tuple[list[str], R]]:
+    """Read images, and map over stacks of neighbours that share a shape. Yields (names, result)."""
+    results = mapper(partial(_stacks, function, colour, size), batched(sources, BATCH))
+    return _sift(results, skip_bad, lambda result: len(result[0]))
+
+
+def _attempt(function: Callable[[Any], R], items: list[Any]) -> list[R | BadImage]:
+    results: list[R | BadImage] = []
+    for item in items:
+        try:
+            results.append(function(item))
+        except BadImage as error:
+            results.append(error)
+    return results
+
+
+def _stacks(
+    function: Callable[[Array], Any], colour: bool, size: Size | None, sources: list[Source]
+) -> list[Any]:
+    results: list[Any] = []
+    names: list[str] = []
+    stack: list[Array] = []
+
+    def flush() -> None:
+        if stack:
+            results.append((names.copy(), function(np.stack(stack))))
+            names.clear()
+            stack.clear()
+
+    for source in sources:
+        try:
+            pixels = source.read(colour, size)
+        except BadImage as error:
+            results.append(error)
+            continue
+        if stack and (pixels.shape != stack[0].shape or len(stack) * pixels.size > STACK_BYTES):
+            flush()
+        names.append(source.name)
+        stack.append(pixels)
+    flush()
+    return results
+
+
+def _sift(
+    batches: Iterable[list[Any]], skip_bad: bool, count: Callable[[Any], int]
+) -> Iterator[Any]:
+    good = bad = 0
+    for result in chain.from_iterable(batches):
+        if not isinstance(result, BadImage):
+            good += count(result)
+            yield result
+        elif skip_bad:
+            bad += 1
+            log.warning("skipped %s", result)
+        else:
+            raise result
+    if bad and not good:
+        raise InputError(f"none of the {bad} images could be read")
+    if bad:
+        log.warning("skipped %d of %d images", bad, good + bad)

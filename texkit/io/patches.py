@@ -1,0 +1,105 @@
+"""From images or boxes to patches of one size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from texkit.boxes import Box, Photo, with_label
+from texkit.cropping import cut_box, random_windows
+from texkit.errors import InputError
+from texkit.io.annotations import holds_boxes, read_boxes
+from texkit.io.inputs import Input
+from texkit.io.mapping import BATCH, map_images
+from texkit.io.sources import Source, find_images
+from texkit.progress import log, track
+from texkit.types import Array, Size
+
+RANDOM_SIZE = (32, 32)
+
+Job = tuple[Source, list[Box] | None]  # None stands for the whole image
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    size: Size
+    colour: bool
+    skip_bad: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [name for job in self.jobs for name in _names(job)]
+
+    def cut(self) -> Iterator[tuple[str, Array]]:
+        batch = BATCH if self.jobs[0][1] is None else 1
+        parts = map_images(self._cut, self.jobs, self.skip_bad, batch=batch)
+        for part in track(parts, "cutting", len(self.jobs)):
+            yield from part
+
+    def _cut(self, job: Job) -> list[tuple[str, Array]]:
+        source, boxes = job
+        pixels = source.read(self.colour, self.size if boxes is None else None)
+        patches = [pixels] if boxes is None else [cut_box(pixels, box, self.size) for box in boxes]
+        if self.colour and pixels.ndim == 2:
+            patches = [np.dstack([patch] * 3) for patch in patches]
+        return list(zip(_names(job), patches, strict=True))
+
+
+def _names(job: Job) -> list[str]:
+    source, boxes = job
+    if boxes is None:
+        return [source.name]
+    return [f"{source.name}#xywh={box.x:g},{box.y:g},{box.w:g},{box.h:g}" for box in boxes]
+
+
+def read_examples(inputs: list[Input], label: str | None, any_label: bool = False) -> list[Job]:
+    """Each image with its boxes, or with None if it came without."""
+    boxed = [source for source in inputs if holds_boxes(source)]
+    photos = read_boxes(boxed)
+    photos = photos if any_label and label is None else with_label(photos, label)
+    whole = find_images(source for source in inputs if source not in boxed)
+    return [*((Source(photo.name), photo.boxes) for photo in photos), *((s, None) for s in whole)]
+
+
+def plan_patches(
+    inputs: list[Input],
+    size: Size | None = None,
+    label: str | None = None,
+    random: int | None = None,
+    seed: int = 0,
+    skip_bad: bool = False,
+    most_pixels: int = 1 << 16,
+) -> Plan:
+    """Decide what to cut. Without a size, take the median, shrunk to `most_pixels` if need be."""
+    examples = read_examples(inputs, label, any_label=bool(random))
+    peeked = list(map_images(lambda job: (job, *job[0].peek()), examples, skip_bad, batch=BATCH))
+    sizes = [shape for _, shape, _ in peeked]
+    jobs: list[Job] = [
+        (source, boxes and Photo(source.name, boxes).usable(shape))
+        for (source, boxes), shape, _ in peeked
+    ]
+    if random:
+        size = size or RANDOM_SIZE
+        windows = random_windows(sizes, [boxes or [] for _, boxes in jobs], size, random, seed)
+        if not (count := sum(map(len, windows))):
+            raise InputError(
+                "no image has room for a window of {}x{}; try a smaller --size".format(*size)
+            )
+        if count < random:
+            log.warning("asked for %d windows, but found only %d distinct ones", random, count)
+        jobs = [(source, boxes) for (source, _), boxes in zip(jobs, windows, strict=True)]
+    jobs = [(source, boxes and [b for b in boxes if not b.ignore]) for source, boxes in jobs]
+    shapes = [
+        shape
+        for (_, boxes), whole in zip(jobs, sizes, strict=True)
+        for shape in ([whole] if boxes is None else [(box.w, box.h) for box in boxes])
+    ]
+    if not shapes:
+        raise InputError(f"{inputs[0].name}: there are no boxes to cut")
+    if size is None:
+        median = np.median(shapes, axis=0)
+        width, height = np.maximum(median * min((most_pixels / median.prod()) ** 0.5, 1), 1)
+        size = round(width), round(height)
+    colour = any(has_colour for *_, has_colour in peeked)
+    return Plan([job for job in jobs if job[1] != []], size, colour, skip_bad)

@@ -1,0 +1,114 @@
+"""The ways to name images: files, folders, lists, standard input and stores."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from texkit.errors import InputError
+from texkit.io import images, tables, video
+from texkit.io.images import BadImage
+from texkit.io.inputs import Input
+from texkit.types import Array, Size
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named image: a file yet to be read, or pixels from a store, a video or a program."""
+
+    name: str
+    pixels: Array | None = None
+    frame: int | None = None
+
+    def read(self, colour: bool = True, size: Size | None = None) -> Array:
+        if (pixels := self.pixels) is None:
+            pixels = images.read_image(self.name, colour)
+        elif pixels.ndim == 3 and not colour:
+            pixels = np.array(Image.fromarray(pixels).convert("L"))
+        return images.resize(pixels, size) if size else pixels
+
+    def peek(self) -> tuple[Size, bool]:
+        if self.pixels is None:
+            return images.peek(self.name)
+        return (self.pixels.shape[1], self.pixels.shape[0]), self.pixels.ndim == 3
+
+
+def open_inputs(names: Sequence[str] | None, expected: str = "images") -> list[Input]:
+    """No names at all stand for standard input."""
+    return [Input(name, expected) for name in names or ["-"]]
+
+
+def find_images(inputs: Iterable[Input], frames: str | None = None) -> Iterator[Source]:
+    """Every image of the inputs, in order. `frames` admits videos, as "grey" or "colour"."""
+    for source in inputs:
+        found = _images(source, frames)
+        if (first := next(found, None)) is None:
+            raise InputError(f"{source.name}: expected images, but found none")
+        yield from chain([first], found)
+
+
+def histories(inputs: Iterable[Input]) -> list[Any]:
+    """The history of each input that is a store."""
+    return [source.store.history for source in inputs if source.is_store]
+
+
+def walk(folder: str) -> Iterator[str]:
+    """The visible files under a folder, in sorted order, outside stores."""
+    with os.scandir(folder) as listing:
+        entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+    for name, is_folder in entries:
+        path = os.path.join(folder, name)
+        if name.startswith(".") or name == "__MACOSX":
+            continue
+        if not is_folder:
+            yield path
+        elif not os.path.exists(os.path.join(path, "zarr.json")) and not _loops(path):
+            yield from walk(path)
+
+
+def _loops(path: str) -> bool:
+    """Whether this is a link back to a folder that we came through."""
+    if not os.path.islink(path):
+        return False
+    parent = os.path.abspath(path)
+    while parent != (parent := os.path.dirname(parent)):
+        if os.path.samefile(parent, path):
+            return True
+    return False
+
+
+def _images(source: Input, frames: str | None) -> Iterator[Source]:
+    if source.path and video.is_video(source.path) and not source.is_folder:
+        if not frames:
+            raise InputError(f"{source.name}: expected images, but got a video")
+        for number, pixels in enumerate(video.read_frames(source.path, frames == "colour")):
+            yield Source(source.path, pixels, number)
+    elif source.path and images.is_image(source.path) and not source.is_folder:
+        yield Source(source.path)
+    elif source.is_store:
+        from texkit.io.batches import read_patches
+
+        yield from (Source(*patch) for patch in read_patches(source.store.of_kind("patches")))
+    elif source.is_folder:
+        yield from (Source(path) for path in walk(source.name) if images.is_image(path))
+    else:
+        for path in tables.read_list(source):
+            # `find photos` lists the folders and the clutter too.
+            if os.path.basename(path).startswith(".") or os.path.isdir(path):
+                continue
+            if images.is_image(path) or (frames and video.is_video(path)):
+                yield from _images(Input(path, "an image"), frames)
+            elif not os.path.exists(path):
+                raise InputError(f"{source.name}: lists {path}, which does not exist")
+
+
+def size_if_present(name: str) -> Size | None:
+    """An image's size, for work that can do without the image."""
+    try:
+        return images.peek(name)[0]
+    except BadImage:
+        return None

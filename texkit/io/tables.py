@@ -1,0 +1,140 @@
+"""Text tables: written with tabs, and read however a person or a spreadsheet saved them."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO, Any
+
+from texkit.errors import InputError
+from texkit.io.inputs import Input, rebase
+
+PREAMBLE = 30  # lines that may stand above the header
+FORMULA = ("=", "+", "-", "@")  # what makes a spreadsheet evaluate a cell
+
+
+@dataclass(slots=True)
+class Row:
+    cells: dict[str, str]
+    source: Input
+    line: int
+    delimiter: str
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.source.name}, line {self.line}: {cause}")
+
+    def text(self, column: str) -> str:
+        cell = self.cells.get(column, "")
+        return cell[1:] if cell[:1] == "'" and cell.lstrip("'").startswith(FORMULA) else cell
+
+    def number(self, column: str, infinite: bool = False) -> float:
+        cell = self.cells.get(column, "")
+        # Semicolons imply decimal commas, so there it is a point that might group thousands.
+        grouping = "," if self.delimiter != ";" else "." if column != "score" else ""
+        if grouping and grouping in cell and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell):
+            raise self.error(f"{column} is {cell}: thousands or a fraction? Write it unmistakably")
+        try:
+            value = float(cell.replace(",", "."))
+        except ValueError:
+            raise self.error(f"{column} is {cell!r}, not a number") from None
+        if math.isnan(value) or (math.isinf(value) and not infinite):
+            raise self.error(f"{column} is {value}".replace("nan", "NaN"))
+        return value
+
+
+def read_table(
+    source: Input, *layouts: Sequence[str], lines: Iterator[str] | None = None
+) -> Iterator[Row]:
+    """The rows under the first line that names all the columns of one of the layouts."""
+    lines = lines or source.lines()
+    for number, line in enumerate(islice(lines, PREAMBLE), 1):
+        if found := header(line, layouts):
+            return _rows(source, lines, number, *found)
+    columns = " ".join(layouts[0])
+    raise InputError(f"{source.name}: expected {source.expected}, but no header names: {columns}")
+
+
+def _cells(row: Iterable[str]) -> list[str]:
+    cells = [cell.strip(" \xa0\ufeff") for cell in row]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def header(line: str, layouts: Iterable[Sequence[str]]) -> tuple[list[str], str] | None:
+    for delimiter in "\t;,":
+        row = next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
+        names = [cell.lower() for cell in _cells(row)]
+        if any(set(layout) <= set(names) for layout in layouts):
+            return names, delimiter
+    return None
+
+
+def _rows(
+    source: Input, lines: Iterator[str], above: int, names: list[str], delimiter: str
+) -> Iterator[Row]:
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{source.name}, line {above}: two columns are named {twice[0]}")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    key = "image" if "image" in names else names[-1]
+    try:
+        for cells in filter(None, map(_cells, reader)):
+            if key in (lowered := [cell.lower() for cell in cells]) and len(
+                {*names} & {*lowered}
+            ) > min(len(names) - 1, 1):
+                names = lowered  # the header of the next of several joined tables
+                continue
+            row = Row(
+                dict(zip(names, cells, strict=False)), source, above + reader.line_num, delimiter
+            )
+            if len(cells) > len(names):
+                raise row.error(f"{len(cells)} values under {len(names)} columns")
+            yield row
+    except csv.Error as error:
+        raise InputError(f"{source.name}, line {above + reader.line_num}: {error}") from None
+
+
+def read_list(source: Input) -> Iterator[str]:
+    """Paths, one to a line; or those in a table's `image` column, once each."""
+    lines = (line for line in source.lines() if line.strip())
+    first = next(lines, "")
+    if first and header(first, [["image"]]):
+        rows = read_table(source, ["image"], lines=chain([first], lines))
+        yield from map(source.resolve, dict.fromkeys(row.text("image") for row in rows))
+    elif first:
+        for line in map(str.strip, chain([first], lines)):
+            yield source.resolve(line[1:-1] if line[0] == line[-1] == '"' else line)
+
+
+def read_scores(source: Input) -> list[float]:
+    return [row.number("score", infinite=True) for row in read_table(source, ["score"])]
+
+
+class TableWriter:
+    """Writes a header and then rows, spelling paths from where the table is kept."""
+
+    def __init__(self, stream: IO[str], columns: Sequence[str], output: str | None = None) -> None:
+        self.stream, self.columns, self.output = stream, columns, output
+        self.started = False
+
+    def write(self, rows: Iterable[Sequence[Any]]) -> None:
+        """The header waits for the first call, so that a tool that fails at once prints nothing."""
+        lines = [] if self.started else ["\t".join(self.columns)]
+        self.started = True
+        lines += ["\t".join(map(self._cell, self.columns, row)) for row in rows]
+        self.stream.write("".join(f"{line}\n" for line in lines))
+        self.stream.flush()
+
+    def _cell(self, column: str, value: Any) -> str:
+        if not isinstance(value, str):
+            return (
+                "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+            )
+        if column == "image":
+            value = rebase(value, self.output)
+            value = f"./{value}" if value[:1] in "=+@ " else value
+        elif value.lstrip("'").startswith(FORMULA):
+            value = f"'{value}"
+        return '"' + value.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', value) else value

@@ -1,0 +1,106 @@
+"""YOLO data sets: a text file per image, with boxes as fractions of its size."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from texkit.boxes import Box, Photo
+from texkit.errors import InputError
+from texkit.io.images import is_image, peek
+from texkit.io.inputs import Input
+from texkit.io.sources import find_images, walk
+
+
+def is_config(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def label_file(image: str) -> str | None:
+    """Beside the image, or where the last `images` of its path reads `labels`."""
+    beside = os.path.splitext(os.path.abspath(image))[0] + ".txt"
+    apart = f"{os.sep}labels{os.sep}".join(beside.rsplit(f"{os.sep}images{os.sep}", 1))
+    return next(filter(os.path.isfile, (apart, beside)), None)
+
+
+def has_labels(files: Iterable[str]) -> bool:
+    """Whether any image has a text file that reads as boxes, rather than as a caption."""
+    for labels in filter(None, map(label_file, filter(is_image, files))):
+        words = Path(labels).read_bytes().decode("utf-8-sig", "replace").split()
+        if len(words) >= 5 and words[0].isdigit() and "." in "".join(words[1:5]):
+            return True
+    return False
+
+
+def read_config(source: Input) -> Iterator[Photo]:
+    """The training part, if the file's path to it still holds; else all that lies beside it."""
+    folder, parts = source.folder or ".", _config(source.name).get("train") or []
+    roots = [os.path.join(folder, str(_config(source.name).get("path") or "")), folder]
+    found = []
+    for part in map(str, parts if isinstance(parts, list) else [parts]):
+        places = [os.path.join(root, p) for root in roots for p in (part, part.removeprefix("../"))]
+        found += [place for place in places if os.path.exists(place)][:1]
+    images = [image.name for image in find_images(Input(p, "images") for p in found or [folder])]
+    return _photos(images, _names(source.name))
+
+
+def read_folder(folder: str) -> Iterator[Photo]:
+    if os.path.isdir(images := "images".join(os.path.normpath(folder).rsplit("labels", 1))):
+        folder = images
+    files = list(filter(is_image, walk(folder)))
+    if not has_labels(files):
+        raise InputError(f"{folder}: expected boxes, but found no VOC or YOLO files")
+    start = Path(folder).absolute()
+    places = (start, start / "labels", *start.parents[:2])
+    lists = (p / name for p in places for name in ("data.yaml", "classes.txt", "obj.names"))
+    return _photos(files, next((_names(str(path)) for path in lists if path.is_file()), {}))
+
+
+def _config(path: str) -> dict:
+    import yaml
+
+    try:
+        return dict(yaml.safe_load("".join(Input(path, "YOLO's data.yaml").lines())))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: is not valid YAML ({error})") from None
+
+
+def _names(path: str) -> dict[int, str]:
+    if is_config(path):
+        names = _config(path).get("names", [])
+    else:
+        names = [line.strip() for line in Input(path, "class names").lines()]
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    return {int(number): str(name) for number, name in pairs}
+
+
+def _photos(images: list[str], names: dict[int, str]) -> Iterator[Photo]:
+    for image in images:
+        photo = Photo(os.path.normpath(image), written=image)
+        if (labels := label_file(image)) and os.path.getsize(labels):
+            size, _ = peek(image)
+            for number, line in enumerate(Input(labels, "YOLO labels").lines(), 1):
+                try:
+                    photo.boxes += [_box(line.split(), size, names)] if line.strip() else []
+                except ValueError:
+                    raise InputError(
+                        f"{labels}, line {number}: expected a class, then cx cy w h as fractions"
+                    ) from None
+        yield photo
+
+
+def _box(words: list[str], size: tuple[int, int], names: dict[int, str]) -> Box:
+    number, *values = map(float, words)
+    if len(values) >= 6 and len(values) % 2 == 0:  # an outline, from a segmentation set
+        xs, ys = values[::2], values[1::2]
+        values = [
+            (min(xs) + max(xs)) / 2,
+            (min(ys) + max(ys)) / 2,
+            max(xs) - min(xs),
+            max(ys) - min(ys),
+        ]
+    cx, cy, w, h, *score = values
+    if not all(abs(value) <= 2 for value in (cx, cy, w, h)):
+        raise ValueError
+    x, y = (cx - w / 2) * size[0], (cy - h / 2) * size[1]
+    label = names.get(int(number), str(int(number)))
+    return Box(x, y, w * size[0], h * size[1], score[0] if score else None, label)

@@ -1,0 +1,58 @@
+"""How the hot loops are compiled.
+
+Kernels release the GIL and never allocate: their callers pass in every buffer, which spares
+reference counting and most of the compile time. numba's cache notices changes only in a kernel's
+own file, so a kernel calls no kernel of another file.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+
+from texkit.progress import log
+from texkit.types import Array
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls."""
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper into the kernels that call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def plain(array: Any, dtype: Any) -> Array:
+    """The array as kernels take it. Any other layout would compile them a second time."""
+    return np.require(array, dtype, ["C", "W", "E"])
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@cache
+def _announce() -> None:
+    log.info("compiling for this machine; later runs start at once")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, event: Any) -> None:
+        _announce()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""Franceschi et al.: saliency, independence and hypothesis tests, from positives alone."""

@@ -1,0 +1,40 @@
+"""The look that all figures share, and saving them."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from texkit.errors import UsageError
+from texkit.io.atomic import new_file
+
+OBJECT, BACKGROUND = "#c2362b", "#2a6fb0"
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+
+
+def figure(width: float, height: float) -> Figure:
+    """A figure of this many inches, which needs no display."""
+    return Figure((width, height), dpi=150, layout="constrained")
+
+
+def literal(text: str) -> str:
+    """Users' text, kept from being read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def tidy(axes: Any, x: str, y: str) -> None:
+    axes.set(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_axisbelow(True)
+
+
+def save(drawing: Figure, path: str | None) -> None:
+    """Write in the format that the name implies, with no date in it; to standard output, as PNG."""
+    form = Path(path or "").suffix[1:].lower() or "png"
+    if form not in FORMATS:
+        raise UsageError(f"{path}: a figure is saved as one of {', '.join(FORMATS)}")
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
+    with matplotlib.rc_context({"svg.hashsalt": "texkit"}), new_file(path) as stream:
+        drawing.savefig(stream, format=form, metadata=undated)

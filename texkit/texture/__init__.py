@@ -1,0 +1,1 @@
+"""Rikert's thesis: near(), clustering, pruning, the three scorers and synthesis."""

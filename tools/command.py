@@ -1,0 +1,106 @@
+"""What makes a function a tool: the shared options, and the one error boundary."""
+
+import gc
+import inspect
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from texkit import __version__, parallel, progress
+from texkit.errors import InputError, UsageError
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"texkit {__version__}")
+        raise typer.Exit
+
+
+def _shared(
+    *,
+    jobs: Annotated[
+        int | None,
+        typer.Option("-j", "--jobs", min=1, metavar="N", help="Threads. [default: all cores]"),
+    ] = None,
+    quiet: Annotated[
+        bool, typer.Option("-q", "--quiet", help="No notes or progress bars.")
+    ] = False,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """The options that every tool takes."""
+
+
+class Command:
+    """Decorates a tool's function. Calling it with arguments runs the tool, and gives its status."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function, self.name = function, "tk-" + function.__module__.rpartition(".")[2]
+        self.status = 0
+
+    def parser(self) -> Any:
+        def run(jobs: int | None, quiet: bool, version: bool, **options: Any) -> None:
+            self.status = self._guarded(jobs, quiet, options)
+
+        own, shared = (inspect.signature(f).parameters.values() for f in (self.function, _shared))
+        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        app = typer.Typer(
+            rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+        )
+        app.command(self.name, help=self.function.__doc__)(run)
+        return typer.main.get_command(app)
+
+    def __call__(self, arguments: list[str] | None = None) -> int:
+        if arguments is None:  # a process of its own
+            # Importing numba makes objects by the hundred thousand, and none of them garbage.
+            gc.set_threshold(200_000)
+            warnings.simplefilter("ignore")
+        try:
+            status = self.parser().main(arguments, self.name, standalone_mode=False) or self.status
+        except typer.TyperException as error:
+            status = self._fail(error.format_message(), error.exit_code)
+        if arguments is None:
+            if status:  # a closed or full output must not fail once more as Python shuts down
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            gc.freeze()
+        return status
+
+    def _guarded(self, jobs: int | None, quiet: bool, options: dict[str, Any]) -> int:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter(f"{self.name}: %(message)s"))
+        progress.log.handlers, progress.log.propagate = [handler], False
+        progress.log.setLevel(logging.WARNING if quiet else logging.INFO)
+        progress.bars = not quiet and sys.stderr.isatty()
+        usual, parallel.jobs = parallel.jobs, jobs or parallel.jobs
+        try:
+            self.function(**options)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            return 141  # as if by SIGPIPE
+        except KeyboardInterrupt:
+            return 130
+        except InputError as error:
+            return self._fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return self._fail(f"{place}{error.strerror or error}", 1)
+        except UnicodeEncodeError as error:
+            return self._fail(f"{error.object!r}: the name is not valid UTF-8", 1)
+        except MemoryError:
+            return self._fail("out of memory", 1)
+        finally:
+            parallel.jobs = usual
+        return 0
+
+    def _fail(self, message: str, status: int) -> int:
+        print(f"{self.name}: {' '.join(message.splitlines())}", file=sys.stderr)
+        return status

@@ -1,0 +1,105 @@
+"""Arguments and options that several tools share."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from texkit import parallel
+from texkit.errors import UsageError
+
+if TYPE_CHECKING:
+    from texkit.model import Model
+
+MAX_SIDE = 16_000
+
+Images = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[IMAGES]...", help="Files, folders, lists or stores; by default, standard input."
+    ),
+]
+ModelAndImages = Annotated[
+    list[str] | None,
+    Argument(metavar="MODEL [IMAGES]...", help="The model, unless -m gives it; then the images."),
+]
+Models = Annotated[
+    list[str] | None,
+    Option("-m", "--model", metavar="[LABEL=]PATH", help="One of several models; repeat for each."),
+]
+StoreIn = Annotated[str | None, Argument(metavar="[STORE]", help="By default, standard input.")]
+StoreOut = Annotated[
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="A .zarr folder or a .zarr.zip; by default, standard output.",
+    ),
+]
+TextOut = Annotated[
+    str | None, Option("-o", "--output", metavar="PATH", help="By default, standard output.")
+]
+Resize = Annotated[str | None, Option("--size", metavar="WxH", help="Resize every image to this.")]
+Label = Annotated[str | None, Option(metavar="NAME", help="Use only the boxes with this label.")]
+Method = Annotated[
+    str | None, Option(metavar="NAME", help="How to score; by default, the model's best way.")
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="For the random choices.")]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Go on past unreadable images, and count them.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([1-9]\d*)(?:[x×]([1-9]\d*))?", text.lower())
+    if not match or max(size := (int(match[1]), int(match[2] or match[1]))) > MAX_SIDE:
+        raise UsageError(
+            f"--size takes WxH, such as 32x32, with sides up to {MAX_SIDE}; got {text}"
+        )
+    return size
+
+
+def parse_numbers(text: str, option: str, kind: Callable[[str], Any] = float) -> list[Any]:
+    try:
+        numbers = [kind(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        numbers = []
+    if not numbers or not all(0 <= number < math.inf for number in numbers):
+        raise UsageError(f"{option} takes numbers from 0 up, with commas between; got {text}")
+    return numbers
+
+
+def load_models(
+    arguments: list[str] | None, named: list[str] | None
+) -> tuple[list["Model"], list[str]]:
+    """The models, labelled if there are several or -m says so, and the remaining arguments."""
+    from pathlib import Path
+
+    from texkit.io.records import read_model
+    from texkit.io.store import Store
+
+    arguments = arguments or []
+    if not named and not arguments:
+        raise UsageError("expected a model as the first argument")
+    models = []
+    for entry in named or arguments[:1]:
+        split = named and "=" in entry and not Path(entry).exists()
+        label, _, path = entry.rpartition("=") if split else ("", "", entry)
+        model = read_model(Store(path))
+        if named:
+            model.label = label or model.label or re.sub(r"(\.zarr)?(\.zip)?$", "", Path(path).name)
+        models.append(model)
+    return models, arguments if named else arguments[1:]
+
+
+def mapper(scheduler: str | None) -> Callable[..., Iterator[Any]]:
+    return partial(parallel.remote_imap, scheduler=scheduler) if scheduler else parallel.imap

@@ -1,0 +1,59 @@
+from typing import Annotated, Literal
+
+from typer import Option
+
+from . import options
+from .command import Command
+from .output import spare_images
+
+
+@Command
+def main(
+    arguments: options.ModelAndImages = None,
+    model: options.Models = None,
+    method: options.Method = None,
+    vary: Annotated[
+        Literal["M", "alpha"],
+        Option(
+            help="With --method tests: score by the tests passed, or by the largest α at which M pass."
+        ),
+    ] = "M",
+    output: options.TextOut = None,
+    skip_bad: options.SkipBad = False,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Score whole images, patches or pyramids. With several models, name the best for each.
+
+    Methods: bernoulli and mixture (from tk-prune), parzen (pyramids), contrast, tests and
+    mahalanobis (tk-select), cascade (tk-train).
+
+    \b
+    Examples:
+      tk-score face.zarr test-faces/ --method bernoulli > pos.tsv
+      tk-score -m linen.zarr -m cork.zarr samples/
+    """
+    from texkit.io.atomic import new_text
+    from texkit.io.sources import open_inputs
+    from texkit.io.tables import TableWriter
+    from texkit.jobs import Scoring
+    from texkit.progress import track
+
+    spare_images(output)
+    models, images = options.load_models(arguments, model)
+    method = f"{method or 'tests'}-alpha" if vary == "alpha" else method
+    cutoffs = [m.threshold(m.method(method)) for m in models]
+    accept = all(m.reports_accept for m in models)
+    columns = ["image", "score"] + ["label"] * bool(model) + ["accept"] * accept
+    batches = Scoring(models, method).inputs(
+        open_inputs(images), skip_bad, options.mapper(scheduler)
+    )
+    with new_text(output) as stream:
+        table = TableWriter(stream, columns, output)
+        for names, scores in track(batches, "scoring"):
+            best = zip(names, scores.max(1).tolist(), scores.argmax(1), strict=True)
+            table.write(
+                [name, score]
+                + [models[k].label] * bool(model)
+                + ([int(score >= cutoffs[k])] if accept else [])
+                for name, score, k in best
+            )
