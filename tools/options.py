@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from texkit.model import Model
 
 MAX_SIDE = 16_000
+FAMILIES = ("grey", "tomography", "horizontal", "vertical", "diagonal")
 
 Images = Annotated[
     list[str] | None,
@@ -55,6 +56,21 @@ SkipBad = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
+Families = Annotated[
+    str | None, Option(metavar="NAME[,NAME...]", help=f"Of {', '.join(FAMILIES)}. [default: all]")
+]
+Mirror = Annotated[
+    bool, Option(help="Take mirror images for the object too; not for signs or text.")
+]
+
+
+def parse_families(text: str | None) -> list[str]:
+    names = (
+        (text or ",".join(FAMILIES)).replace("ranklets", "horizontal,vertical,diagonal").split(",")
+    )
+    if unknown := set(names) - set(FAMILIES):
+        raise UsageError(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES)}")
+    return list(dict.fromkeys(names))
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

@@ -20,25 +20,34 @@ class Mipmap:
     def __init__(self, planes: Array) -> None:
         self.planes, height, width = planes.shape
         self.size: Size = (width, height)
-        rows, start = [], 0
-        while not rows or max(rows[-1][1:]) > 1:
+        rows, start = [(0, width, height)], planes.size
+        while max(width, height) > 1:
+            width, height = (width + 1) // 2, (height + 1) // 2
             rows.append((start, width, height))
             start += self.planes * width * height
-            width, height = (width + 1) // 2, (height + 1) // 2
         self.octaves = np.array(rows)
         self.data = np.empty(start + 1, np.uint8)  # the last pixel is read as half of a pair
         self.data[: planes.size] = planes.ravel()
         _halve(self.data, self.octaves, self.planes)
 
-    def cut(self, poses: Array, size: Size, planes: int | None = None) -> Array:
+    def cut(
+        self, poses: Array, size: Size, planes: int | None = None, first: Array | None = None
+    ) -> Array:
         """Resample each pose to `size`: (n, planes, h, w). The photo's edges extend outwards.
 
-        A negative width mirrors the patch.
+        A negative width mirrors the patch. `first` gives the plane that each pose starts at.
         """
         shape = len(poses), planes or self.planes, size[1], size[0]
+        first = np.zeros(len(poses), np.int64) if first is None else plain(first, np.int64)
         out = np.empty(shape[0] * shape[1] * shape[2] * shape[3] + LANES, np.uint8)
-        _cut(self.data, self.octaves, plain(poses, np.float64), shape[1], *size, _STEPS, out)
+        _cut(self.data, self.octaves, plain(poses, np.float64), first, shape[1], *size, _STEPS, out)
         return out[:-LANES].reshape(shape)
+
+
+def cut_each(images: Array, which: Array, poses: Array, size: Size) -> Array:
+    """Cut each pose from its own one of (n, planes, h, w) images."""
+    planes = images.shape[1]
+    return Mipmap(images.reshape(-1, *images.shape[2:])).cut(poses, size, planes, which * planes)
 
 
 @kernel
@@ -68,8 +77,9 @@ def _halve(data: Array, octaves: Array, planes: int) -> None:
 
 @kernel
 def _cut(
-    data: Array, octaves: Array, poses: Array, planes: int, w: int, h: int, steps: Array, out: Array
-) -> None:
+    data: Array, octaves: Array, poses: Array, first: Array, planes: int, w: int, h: int,
+    steps: Array, out: Array,
+) -> None:  # fmt: skip
     lanes = load(steps, 0, LANES)
     for n in range(len(poses)):
         sx, sy, angle = poses[n, 2] / w, poses[n, 3] / h, np.radians(poses[n, 4])
@@ -90,7 +100,7 @@ def _cut(
                 below = simd.where((ys & 127) > 0, top + width, top)
                 fx, fy = cast(xs & 127, np.uint16), cast(ys & 127, np.uint16)
                 for plane in range(planes):
-                    pixels = data[start + plane * width * height :]
+                    pixels = data[start + (first[n] + plane) * width * height :]
                     a, b = gather_pairs(pixels, top), gather_pairs(pixels, below)
                     left = ((a & 255) * (128 - fy) + (b & 255) * fy + 32) >> 6
                     right = ((a >> 8) * (128 - fy) + (b >> 8) * fy + 32) >> 6

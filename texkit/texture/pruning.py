@@ -19,7 +19,7 @@ from texkit.types import Array
 
 Examples = Callable[[], Iterable[Pyramids]]  # one class's training set, which can be read again
 
-COST = 3.0  # of the SVM, for rows of unit length
+COST = 1.0  # of the SVM, for rows of unit length
 CALIBRATION = 1 << 18  # vectors of each class that set the scanning threshold
 
 

@@ -1,0 +1,82 @@
+"""The measurements of Franceschi et al. (§5.1): grey values, tomographies and ranklets.
+
+A measurement is a row (family, x, y, w, h). For a tomography, x is the direction and y the line.
+Every measurement lies in [-1, 1].
+"""
+
+from functools import cache
+
+import numpy as np
+
+from texkit.features import ranklets
+from texkit.features.contrast import equalise
+from texkit.types import Array, Size
+
+FAMILIES = (*ranklets.ORIENTATIONS, "grey", "tomography")
+GREY, TOMOGRAPHY = 3, 4
+DIRECTIONS = ("column", "row", "falling diagonal", "rising diagonal")
+
+
+@cache
+def lines(size: Size) -> Array:
+    """For each direction and pixel, the number of the line through it."""
+    y, x = np.mgrid[: size[1], : size[0]]
+    return np.stack([x, y, x - y + size[1] - 1, x + y])
+
+
+def pool(size: Size) -> Array:
+    """Every measurement of a window: 15,552 + 361 + 112 at 19×19."""
+    greys = [(GREY, x, y, 1, 1) for y, x in np.ndindex(size[::-1])]
+    sums = [
+        (TOMOGRAPHY, d, k, 0, 0)
+        for d, line in enumerate(lines(size))
+        for k in range(line.max() + 1)
+    ]
+    return np.vstack([ranklets.pool(size), greys, sums]).astype(np.int32)
+
+
+def support(spec: Array, size: Size) -> Array:
+    """An (h, w) mask: 1 where a measurement looks, and for a ranklet -1 on the half that is not T."""
+    family, x, y, w, h = spec
+    if family == TOMOGRAPHY:
+        return (lines(size)[x] == y).astype(float)
+    mask = np.zeros(size[::-1])
+    right, top = (
+        np.where(np.arange(w) < w // 2, -1, 1),
+        np.where(np.arange(h) < h // 2, 1, -1)[:, None],
+    )
+    mask[y : y + h, x : x + w] = (right, top, -right * top, 1)[family]
+    return mask
+
+
+def measure_pool(images: Array) -> Array:
+    """All of `pool` for (n, h, w) bytes, as (measurements, n)."""
+    return np.vstack([ranklets.pool_ranklets(images), _intensities(images).T])
+
+
+def measure(images: Array, specs: Array) -> Array:
+    """Chosen measurements of (n, h, w) bytes, as (n, measurements)."""
+    ranked = specs[:, 0] < GREY
+    out = np.empty((len(images), len(specs)), np.float32)
+    out[:, ranked] = ranklets.ranklets(images, specs[ranked])
+    if not ranked.all():
+        _, height, width = images.shape
+        family, x, y = specs[~ranked, :3].T
+        starts = width * height + np.cumsum([0, width, height, width + height - 1])
+        columns = np.where(family == GREY, y * width + x, starts[np.minimum(x, 3)] + y)
+        out[:, ~ranked] = _intensities(images)[:, columns]
+    return out
+
+
+def _intensities(images: Array) -> Array:
+    """The equalised grey values, then their means along every line."""
+    n, height, width = images.shape
+    grey = equalise(images).reshape(n, height * width) / np.float32(127.5) - 1
+    parts = [grey]
+    for line in lines((width, height)).reshape(4, -1):
+        lengths = np.bincount(line)
+        sums = np.add.reduceat(
+            grey[:, np.argsort(line, kind="stable")], np.cumsum(lengths) - lengths, 1, float
+        )
+        parts.append((sums / lengths).astype(np.float32))
+    return np.hstack(parts)

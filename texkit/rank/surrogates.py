@@ -1,0 +1,67 @@
+"""More examples, and a background, made from the positives alone."""
+
+import numpy as np
+
+from texkit.features.warp import cut_each
+from texkit.types import Array
+
+
+def variations(
+    patches: Array, count: int, spread: float, mirror: bool, rng: np.random.Generator
+) -> Array:
+    """The object as it might also look: shifted, zoomed, turned, mirrored and lit from a side."""
+    _, height, width = patches.shape
+    which = np.arange(count) % len(patches)
+    strength = spread * rng.uniform(0, 1.5, count)
+    dx, dy, zoom, turn, across, down = rng.normal(0, strength, (6, count))
+    sides = np.exp(0.05 * zoom)
+    flips = np.where(mirror & (rng.random(count) < 0.5), -1, 1)
+    centres = (0.5 + 0.025 * dx) * width, (0.5 + 0.025 * dy) * height
+    poses = np.column_stack([*centres, flips * sides * width, sides * height, 4 * turn])
+    moved = cut_each(patches[:, None], which, poses, (width, height))[:, 0]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    lit = moved * np.exp(0.2 * across[:, None, None] * x + 0.1 * down[:, None, None] * y)
+    lit += rng.normal(0, 1, lit.shape) * (3 * strength * rng.random(count))[:, None, None]
+    return (
+        (lit * np.minimum(255 / (lit.max((1, 2), keepdims=True) + 1e-9), 1))
+        .clip(0)
+        .astype(np.uint8)
+    )
+
+
+def backgrounds(patches: Array, count: int, rng: np.random.Generator) -> Array:
+    """Patches with the statistics of photographs, but not the object's layout.
+
+    Two thirds are positives that are turned, zoomed into and rolled; the rest are fields of noise
+    whose spectrum falls off as that of natural images does.
+    """
+    _, height, width = patches.shape
+    noisy = count // 3
+    count -= noisy
+    side = np.exp(rng.uniform(-0.9, 0, count))
+    centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - side[:, None])
+    poses = np.column_stack([centres, side, side, rng.uniform(0, 360, count)]) * (
+        width,
+        height,
+        width,
+        height,
+        1,
+    )
+    turned = cut_each(patches[:, None], np.arange(count) % len(patches), poses, (width, height))[
+        :, 0
+    ]
+    # A roll through the mirror image leaves no seam to be recognised by.
+    tiled = np.pad(turned, ((0, 0), (0, height), (0, width)), "symmetric")
+    ys, xs = ((rng.integers(n // 4, n, (count, 1)) + np.arange(n)) for n in (height, width))
+    rolled = tiled[np.arange(count)[:, None, None], ys[:, :, None], xs[:, None, :]]
+    rolled[::2] = 255 - rolled[::2]
+    fy, fx = np.fft.fftfreq(2 * height)[:, None], np.fft.rfftfreq(2 * width)
+    stretch, slope = np.exp(rng.normal(0, 0.5, (noisy, 1, 1))), rng.uniform(0.8, 2.2, (noisy, 1, 1))
+    spectrum = (np.hypot(fx * stretch, fy / stretch) + 0.02).astype(np.float32) ** -slope.astype(
+        np.float32
+    )
+    phases = rng.standard_normal((*spectrum.shape, 2), np.float32).view(np.complex64)[..., 0]
+    fields = np.fft.irfft2(spectrum * phases)[:, :height, :width]
+    fields -= fields.mean((1, 2), keepdims=True)
+    fields *= rng.uniform(5, 50, (noisy, 1, 1)) / (fields.std((1, 2), keepdims=True) + 1e-9)
+    return np.concatenate([rolled, (fields + 128).clip(0, 255).astype(np.uint8)])
