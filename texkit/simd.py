@@ -98,19 +98,28 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_primitive
-def gather_pairs(typing: Any, array: Any, indices: Any) -> Any:
-    """Of an array of bytes, `array[i] + 256 * array[i + 1]` for each index i."""
+def gather_pairs(typing: Any, array: Any, indices: Any, first: Any, lanes: Any) -> Any:
+    """For each i of `indices[first : first + lanes]`: `array[i]` and `array[i + 1]`, as two vectors."""
+    count = lanes.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        pairs = context.get_value_type(signature.return_type)(None)
-        for lane in map(_I32, range(indices.lanes)):
-            address = builder.gep(data, [builder.extract_element(args[1], lane)])
-            pair = builder.load(builder.bitcast(address, ir.IntType(16).as_pointer()), align=1)
-            pairs = builder.insert_element(pairs, pair, lane)
-        return pairs
+        data, places = (
+            context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 1)
+        )
+        wide = ir.IntType(2 * array.dtype.bitwidth)
+        pairs = ir.VectorType(wide, count)(None)
+        for lane in range(count):
+            index = builder.load(builder.gep(places, [builder.add(args[2], args[2].type(lane))]))
+            address = builder.bitcast(builder.gep(data, [index]), wide.as_pointer())
+            pairs = builder.insert_element(pairs, builder.load(address, align=1), _I32(lane))
+        low = builder.and_(pairs, pairs.type([(1 << array.dtype.bitwidth) - 1] * count))
+        parts = [low, builder.lshr(pairs, pairs.type([array.dtype.bitwidth] * count))]
+        vector = context.get_value_type(signature.return_type.dtype)
+        return context.make_tuple(
+            builder, signature.return_type, [builder.trunc(p, vector) for p in parts]
+        )
 
-    return Vector(types.uint16, indices.lanes)(array, indices), emit
+    return types.UniTuple(Vector(types.uint16, count), 2)(array, indices, types.int64, lanes), emit
 
 
 @_primitive
@@ -152,6 +161,20 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
 
     lanes = vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth
     return Vector(dtype.dtype, lanes)(vector, dtype), emit
+
+
+@_primitive
+def shift_in(typing: Any, vector: Any, lanes: Any) -> Any:
+    """Move the lanes up by a constant, with zeros coming in. Returns them, and those that fell out."""
+    count, whole = lanes.literal_value, vector.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picks = [whole] * count + list(range(whole - count)), list(range(whole - count, whole))
+        masks = (ir.VectorType(_I32, len(pick))(pick) for pick in picks)
+        parts = [builder.shuffle_vector(args[0], args[0].type(None), mask) for mask in masks]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.Tuple([vector, Vector(vector.dtype, count)])(vector, lanes), emit
 
 
 @_primitive

@@ -40,6 +40,10 @@ def main(
     grid: Annotated[
         int, Option(min=1, max=8, metavar="N", help="Learn a weight for each of N x N cells.")
     ] = 1,
+    cost: Annotated[
+        float,
+        Option(min=1e-6, metavar="C", help="Of the SVM: higher fits the examples more closely."),
+    ] = 1.0,
     update: Annotated[
         str | None, Option(metavar="MODEL", help="Add --pos, --neg or both to this model instead.")
     ] = None,
@@ -84,13 +88,15 @@ def main(
     examples: Any = tuple(partial(chain_pyramids, side) for side in sides)
     settings: dict[str, Any] = {"theta": theta, "keep": counts, "weights": weights, "grid": grid}
     past = (store.history for store in (*stores, *sides[0], *sides[1]))
-    history = step("tk-prune", *past, **({"update": True} if update else settings), seed=seed)
+    history = step(
+        "tk-prune", *past, **({"update": True} if update else settings), cost=cost, seed=seed
+    )
     with store_output(output, "texture-model", history) as writer:
         if update:
-            model = pruning.update(models[0], examples, seed)
+            model = pruning.update(models[0], examples, cost, seed)
         else:
             model = pruning.prune(models[0], models[1], examples, theta, (counts[0], counts[-1]))
             if weights == "learned":
-                model = pruning.learn_weights(model, examples, grid, seed)
+                model = pruning.learn_weights(model, examples, grid, cost, seed)
             model = pruning.calibrate(model, examples)
         write_record(writer, model)

@@ -2,6 +2,8 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from texkit.errors import UsageError
+
 from . import options
 from .command import Command
 from .output import spare_images
@@ -18,6 +20,15 @@ def main(
             help="With --method tests: score by the tests passed, or by the largest α at which M pass."
         ),
     ] = "M",
+    width: Annotated[
+        float | None,
+        Option(
+            "-T",
+            min=0,
+            metavar="T",
+            help="The width of the Parzen window, as a threshold of near(). [default: 0.65]",
+        ),
+    ] = None,
     output: options.TextOut = None,
     skip_bad: options.SkipBad = False,
     scheduler: options.Scheduler = None,
@@ -41,6 +52,13 @@ def main(
     spare_images(output)
     models, images = options.load_models(arguments, model)
     method = f"{method or 'tests'}-alpha" if vary == "alpha" else method
+    if width is not None:
+        if any(m.methods != ("parzen",) for m in models):
+            raise UsageError(
+                "-T is for stores of pyramids; other models carry their own thresholds"
+            )
+        for m in models:
+            m.width = width  # type: ignore[attr-defined]
     cutoffs = [m.threshold(m.method(method)) for m in models]
     accept = all(m.reports_accept for m in models)
     columns = ["image", "score"] + ["label"] * bool(model) + ["accept"] * accept

@@ -60,7 +60,7 @@ def scan(
             else (scores >= threshold).sum()
         )
     corners = np.column_stack([poses[:, :2] - poses[:, 2:4] / 2, poses[:, 2:4]]).round(1) + 0.0
-    angles = ((poses[:, 4] + 180) % 360 - 180).round(1)
+    angles = ((poses[:, 4] + 180) % 360 - 180).round(1) * bool(options.rotate) + 0.0
     rows = zip(corners[:count].tolist(), scores.tolist(), angles.tolist(), strict=False)
     return [Box(x, y, w, h, float(f"{s:.7g}"), model.label, a) for (x, y, w, h), s, a in rows]
 

@@ -1,9 +1,11 @@
 """Resampling a photo at any place, size and angle: scan levels and patches alike."""
 
+import math
+
 import numpy as np
 
 from texkit import simd
-from texkit.jit import kernel, plain
+from texkit.jit import inline, kernel, plain
 from texkit.simd import cast, gather_pairs, load, store
 from texkit.types import Array, Size
 
@@ -26,9 +28,14 @@ class Mipmap:
             rows.append((start, width, height))
             start += self.planes * width * height
         self.octaves = np.array(rows)
-        self.data = np.empty(start + 1, np.uint8)  # the last pixel is read as half of a pair
+        self.data = np.empty(start + 2 * LANES, np.uint8)  # reads overrun
         self.data[: planes.size] = planes.ravel()
         _halve(self.data, self.octaves, self.planes)
+
+    @property
+    def pixels(self) -> Array:
+        width, height = self.size
+        return self.data[: self.planes * height * width].reshape(self.planes, height, width)
 
     def cut(
         self, poses: Array, size: Size, planes: int | None = None, first: Array | None = None
@@ -40,8 +47,35 @@ class Mipmap:
         shape = len(poses), planes or self.planes, size[1], size[0]
         first = np.zeros(len(poses), np.int64) if first is None else plain(first, np.int64)
         out = np.empty(shape[0] * shape[1] * shape[2] * shape[3] + LANES, np.uint8)
-        _cut(self.data, self.octaves, plain(poses, np.float64), first, shape[1], *size, _STEPS, out)
+        places, line = (
+            np.empty((2, size[0] + LANES), np.int32),
+            np.empty(self.size[0] + 2 * LANES, np.uint16),
+        )
+        _cut(
+            self.data,
+            self.octaves,
+            plain(poses, np.float64),
+            first,
+            shape[1],
+            *size,
+            _STEPS,
+            places,
+            line,
+            out,
+        )
         return out[:-LANES].reshape(shape)
+
+
+def halve(images: Array) -> Array:
+    """The means of 2×2 blocks of (..., h, w) bytes: the next level of a Gaussian pyramid."""
+    *stack, height, width = images.shape
+    shape = (*stack, (height + 1) // 2, (width + 1) // 2)
+    data = np.empty(images.size + math.prod(shape), np.uint8)
+    data[: images.size] = images.ravel()
+    _halve(
+        data, np.array([(0, width, height), (images.size, shape[-1], shape[-2])]), math.prod(stack)
+    )
+    return data[images.size :].reshape(shape)
 
 
 def cut_each(images: Array, which: Array, poses: Array, size: Size) -> Array:
@@ -75,38 +109,78 @@ def _halve(data: Array, octaves: Array, planes: int) -> None:
                 x += 1
 
 
+@inline
+def _fixed(positions: Array, length: int) -> tuple[Array, Array]:
+    """Whole pixels, and 128ths of a pixel: the blends then fit in 16 bits."""
+    fixed = simd.minimum(simd.maximum(positions, 0), length - 1)
+    whole = cast(fixed, np.int32)
+    return whole, cast((fixed - cast(whole, np.float32)) * 128 + 0.5, np.int32)
+
+
+@inline
+def _down(upper: Array, lower: Array, share: Array) -> Array:
+    return (upper * (128 - share) + lower * share + 32) >> 6
+
+
+@inline
+def _across(left: Array, right: Array, share: Array) -> Array:
+    return cast((left * (128 - share) + right * share + 128) >> 8, np.uint8)
+
+
 @kernel
 def _cut(
     data: Array, octaves: Array, poses: Array, first: Array, planes: int, w: int, h: int,
-    steps: Array, out: Array,
+    steps: Array, places: Array, line: Array, out: Array,
 ) -> None:  # fmt: skip
-    lanes = load(steps, 0, LANES)
+    # Each store spills past its row, so the output is written strictly in order.
+    lanes, at, spare = load(steps, 0, LANES), 0, places.shape[1]
     for n in range(len(poses)):
         sx, sy, angle = poses[n, 2] / w, poses[n, 3] / h, np.radians(poses[n, 4])
         k = min(max(int(0.5 * np.log2(abs(sx * sy)) + 0.25), 0), len(octaves) - 1)
         start, width, height = octaves[k, 0], octaves[k, 1], octaves[k, 2]
         cos, sin = np.cos(angle) * 0.5**k, np.sin(angle) * 0.5**k
         cx, cy = poses[n, 0] * 0.5**k - 0.5, poses[n, 1] * 0.5**k - 0.5
-        for y in range(h):
-            v = (y + 0.5 - h / 2) * sy
+        if angle == 0:  # every row then reads the same columns
             for x in range(0, w, LANES):
-                u = (x + 0.5 - w / 2) * sx
-                # Positions in 128ths of a pixel, so that the blends fit in 16 bits.
-                xs = cast((lanes * (cos * sx) + (cx + cos * u + sin * v)) * 128 + 0.5, np.int32)
-                ys = cast((lanes * (-sin * sx) + (cy - sin * u + cos * v)) * 128 + 0.5, np.int32)
-                xs = simd.minimum(simd.maximum(xs, 0), (width - 1) * 128)
-                ys = simd.minimum(simd.maximum(ys, 0), (height - 1) * 128)
-                top = (ys >> 7) * width + (xs >> 7)
-                below = simd.where((ys & 127) > 0, top + width, top)
-                fx, fy = cast(xs & 127, np.uint16), cast(ys & 127, np.uint16)
-                for plane in range(planes):
-                    pixels = data[start + (first[n] + plane) * width * height :]
-                    a, b = gather_pairs(pixels, top), gather_pairs(pixels, below)
-                    left = ((a & 255) * (128 - fy) + (b & 255) * fy + 32) >> 6
-                    right = ((a >> 8) * (128 - fy) + (b >> 8) * fy + 32) >> 6
-                    blend = cast((left * (128 - fx) + right * fx + 128) >> 8, np.uint8)
-                    at = ((n * planes + plane) * h + y) * w + x
-                    if (h - y) * w - x < LANES:  # do not spill into the next plane
-                        keep = lanes < w - x
-                        blend = simd.where(keep, blend, load(out, at, LANES))
-                    store(out, at, blend)
+                xs, fx = _fixed(
+                    (simd.minimum(lanes + x, w - 1) + (0.5 - w / 2)) * (cos * sx) + cx, width
+                )
+                store(places, x, xs)
+                store(places, spare + x, fx)
+        for row in range(planes * h):
+            pixels = data[start + (first[n] + row // h) * width * height :]
+            v = (row % h + 0.5 - h / 2) * sy
+            if angle == 0:
+                y = min(max(cy + cos * v, 0.0), height - 1.0)
+                top, below, share = (
+                    int(y) * width,
+                    min(int(y) + 1, height - 1) * width,
+                    int(y % 1 * 128 + 0.5),
+                )
+                ends = places[0, 0], places[0, w - 1]
+                for x in range(min(ends), max(ends) + 2, LANES):
+                    upper, lower = load(pixels, top + x, LANES), load(pixels, below + x, LANES)
+                    store(line, x, _down(cast(upper, np.uint16), cast(lower, np.uint16), share))
+                for x in range(0, w, LANES):
+                    left, right = gather_pairs(line, places, x, LANES)
+                    store(
+                        out,
+                        at + x,
+                        _across(left, right, cast(load(places, spare + x, LANES), np.uint16)),
+                    )
+            else:
+                for x in range(0, w, LANES):
+                    u = (lanes + (x + 0.5 - w / 2)) * sx
+                    xs, fx = _fixed(u * cos + (cx + sin * v), width)
+                    ys, fy = _fixed((cy + cos * v) - u * sin, height)
+                    store(places, 0, ys * width + xs)
+                    store(places, spare, simd.minimum(ys + 1, height - 1) * width + xs)
+                    a, b = gather_pairs(pixels, places, 0, LANES)
+                    c, d = gather_pairs(pixels, places, spare, LANES)
+                    down = cast(fy, np.uint16)
+                    store(
+                        out,
+                        at + x,
+                        _across(_down(a, c, down), _down(b, d, down), cast(fx, np.uint16)),
+                    )
+            at += w

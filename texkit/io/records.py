@@ -15,6 +15,7 @@ from texkit.model import Model
 CLASSES = {
     "clusters": "texkit.texture.models.ClusterModel",
     "texture-model": "texkit.texture.models.TextureModel",
+    "parzen-model": "texkit.texture.parzen.Parzen",
     "ranking": "texkit.rank.saliency.Ranking",
     "rank-model": "texkit.rank.model.RankModel",
     "detector": "texkit.detect.detector.Detector",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from texkit.kmeans import kmeans
 from texkit.types import Array
 
 RIDGE = 0.02  # of each variance, added so that no direction is trusted without limit
@@ -23,7 +24,7 @@ class Gaussians:
         whole = _covariance(values)
         # With fewer examples than dimensions, most of what is known lies on the diagonal.
         ridge = np.diag(np.diag(whole) * (RIDGE + (d / n) ** 2) + 1e-6)
-        owners, parts = _kmeans(values, k), []
+        owners, parts = kmeans(values, k)[1], []
         for part in (values[owners == owner] for owner in np.unique(owners)):
             variances, axes = np.linalg.eigh(
                 (1 - POOLING) * _covariance(part) + POOLING * whole + ridge
@@ -54,12 +55,3 @@ class Gaussians:
 def _covariance(values: Array) -> Array:
     centred = values - values.mean(0)
     return (centred.T @ centred).astype(float) / max(len(values) - 1, 1)
-
-
-def _kmeans(values: Array, k: int) -> Array:
-    centres = values[np.linspace(0, len(values) - 1, k).astype(int)]
-    for _ in range(10):
-        owners = (values @ centres.T - (centres**2).sum(1) / 2).argmax(1)
-        members = (owners == np.unique(owners)[:, None]).astype(np.float32)
-        centres = members @ values / members.sum(1, keepdims=True)
-    return owners

@@ -46,6 +46,7 @@ class RankModel(Model):
     background: Gaussians
     gate: Gate
     cutoffs: dict[str, float]
+    mean: Array  # the mean patch, to draw on
 
     @cached_property
     def p_values(self) -> Array:

@@ -42,6 +42,10 @@ class Ranking:
     patches: Array
     held_out: Array  # patches that no fit may see, so that they can calibrate its threshold
 
+    @property
+    def mean(self) -> Array:
+        return self.patches.mean(0, np.float32)
+
     def __getitem__(self, rows: Array) -> "Ranking":
         return replace(
             self,

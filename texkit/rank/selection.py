@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from texkit import surrogates
 from texkit.errors import InputError
 from texkit.features.measurements import FAMILIES, GREY, measure, measure_pool, pool
 from texkit.parallel import imap
 from texkit.progress import log
-from texkit.rank import surrogates
 from texkit.rank.density import BINS, binned, densities, histograms
 from texkit.rank.gaussians import Gaussians
 from texkit.rank.independence import clique, significance_bound, spearman
@@ -82,6 +82,7 @@ def fit(
         Gaussians.fit(other, k),
         _gate(specs, varied, other),
         {},
+        ranking.mean,
     )
 
 

@@ -38,3 +38,14 @@ def save(drawing: Figure, path: str | None) -> None:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
     with matplotlib.rc_context({"svg.hashsalt": "texkit"}), new_file(path) as stream:
         drawing.savefig(stream, format=form, metadata=undated)
+
+
+def picture(axes: Any, pixels: Any, low: float = 0, high: float = 255) -> None:
+    axes.imshow(
+        pixels,
+        "gray",
+        vmin=low,
+        vmax=high,
+        interpolation="nearest" if len(pixels) < 200 else "auto",
+    )
+    axes.set_axis_off()

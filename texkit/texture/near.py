@@ -28,6 +28,13 @@ RUN = 1 << 15  # rows that a block takes before it hands them on
 PAIRS = 1 << 18  # pairs handed back at once
 
 
+def near(a: Array, b: Array, thresholds: Array) -> Array:
+    """Whether each row of a is near the same row of b."""
+    out = np.empty(len(a), bool)
+    _near_rows(plain(a, np.float32), plain(b, np.float32), plain(thresholds[None], np.float32), out)
+    return out
+
+
 class Index:
     """Cluster means, ready to be searched."""
 
@@ -188,6 +195,12 @@ def _narrow(sets: Array, bins: Array, i: int, top: int, stack: Array) -> int:
         store(stack, top * WORDS, live)
     store(stack, 0, live & load(sets, row[0] * WORDS, WORDS))
     return -1
+
+
+@kernel
+def _near_rows(a: Array, b: Array, thresholds: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = _near(a, i, b, i, thresholds)
 
 
 @kernel

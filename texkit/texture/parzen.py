@@ -13,7 +13,7 @@ from texkit.types import Array, Size
 
 SAMPLES = 1 << 15  # time grows with the vectors kept, and with those asked about
 QUERIES = 1 << 12
-WIDTH = 0.6  # the T of near()
+WIDTH = 0.65  # the T of near()
 
 
 @dataclass

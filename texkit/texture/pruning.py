@@ -19,7 +19,6 @@ from texkit.types import Array
 
 Examples = Callable[[], Iterable[Pyramids]]  # one class's training set, which can be read again
 
-COST = 1.0  # of the SVM, for rows of unit length
 CALIBRATION = 1 << 18  # vectors of each class that set the scanning threshold
 
 
@@ -71,7 +70,11 @@ def _vectors(examples: Examples) -> Iterator[Array]:
 
 
 def learn_weights(
-    model: TextureModel, examples: tuple[Examples, Examples], grid: int = 1, seed: int = 0
+    model: TextureModel,
+    examples: tuple[Examples, Examples],
+    grid: int = 1,
+    cost: float = 1.0,
+    seed: int = 0,
 ) -> TextureModel:
     """Fit a vote for each cluster and cell. Weights that the model has are moved, not replaced."""
     model = replace(model, grid=grid)
@@ -83,7 +86,7 @@ def learn_weights(
     labels = np.arange(len(values)) < sum(map(len, parts[0]))
     sample = values[:: len(values) // 256 + 1].astype(np.float32)
     gain = 1 / max(float(np.sqrt(sample.var(0).sum())), 1)
-    costs = COST * len(labels) / 2 / np.where(labels, labels.sum(), (~labels).sum())
+    costs = cost * len(labels) / 2 / np.where(labels, labels.sum(), (~labels).sum())
     start = model.learned or svm.Linear.blank(np.zeros(0), 0, values.shape[1])
     learned = svm.fit(start, values[:, :0], values, labels, costs, gain, seed=seed)
     return replace(model, learned=learned)
@@ -105,7 +108,9 @@ def calibrate(model: TextureModel, examples: tuple[Examples, Examples]) -> Textu
     return replace(model, cutoffs=cutoffs)
 
 
-def update(model: TextureModel, examples: tuple[Examples, Examples], seed: int = 0) -> TextureModel:
+def update(
+    model: TextureModel, examples: tuple[Examples, Examples], cost: float = 1.0, seed: int = 0
+) -> TextureModel:
     """Add examples without the old ones: to the counts, and to the means and variances.
 
     As in §4.2.1, a vector joins the first near cluster of its own class.
@@ -123,4 +128,4 @@ def update(model: TextureModel, examples: tuple[Examples, Examples], seed: int =
     model = replace(
         model, clusters=clusters, hits=model.hits + counts, totals=model.totals + totals
     )
-    return learn_weights(model, examples, model.grid, seed) if model.learned else model
+    return learn_weights(model, examples, model.grid, cost, seed) if model.learned else model

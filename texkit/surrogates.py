@@ -1,6 +1,7 @@
 """More examples, and a background, made from the positives alone."""
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
 
 from texkit.features.warp import cut_each
 from texkit.types import Array
@@ -65,3 +66,36 @@ def backgrounds(patches: Array, count: int, rng: np.random.Generator) -> Array:
     fields -= fields.mean((1, 2), keepdims=True)
     fields *= rng.uniform(5, 50, (noisy, 1, 1)) / (fields.std((1, 2), keepdims=True) + 1e-9)
     return np.concatenate([rolled, (fields + 128).clip(0, 255).astype(np.uint8)])
+
+
+def scene(patches: Array, side: int, rng: np.random.Generator) -> Array:
+    """A stand-in for a photo: shapes of all sizes heaped on each other, the "dead leaves" model of
+    natural images. The heap lies on made-up backgrounds, and is shaded and blurred."""
+    _, height, width = patches.shape
+    rows, columns = -(-side // height), -(-side // width)
+    tiles = rng.permutation(backgrounds(rng.permutation(patches), rows * columns + 3, rng))[3:]
+    ground = tiles.reshape(rows, columns, height, width).swapaxes(1, 2).reshape(rows * height, -1)
+    image = Image.fromarray(np.ascontiguousarray(ground[:side, :side]))
+    pen = ImageDraw.Draw(image)
+    for radius in np.sort(
+        np.minimum(3 / rng.random(rng.integers(side, 8 * side)) ** 0.6, side / 4)
+    )[::-1]:
+        centre, reach = rng.random(2) * side, radius * np.exp(rng.normal(0, 0.4, 2))
+        corners, grey = [*(centre - reach), *(centre + reach)], int(rng.integers(256))
+        if (kind := rng.integers(4)) == 3:
+            pen.line(
+                (centre + rng.normal(0, 2 * radius, (3, 2))).ravel().tolist(),
+                grey,
+                int(radius**0.5),
+            )
+        elif kind == 2:
+            pen.polygon((centre + rng.normal(0, radius, (4, 2))).ravel().tolist(), grey)
+        else:
+            (pen.ellipse, pen.rectangle)[kind](corners, grey)
+    heap = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.2))), np.float32)
+    shade = np.asarray(
+        Image.fromarray(rng.uniform(0.3, 1, (12, 12)).astype("f")).resize((side, side))
+    )
+    return (
+        (heap * shade + rng.normal(0, rng.uniform(0, 4), heap.shape)).clip(0, 255).astype(np.uint8)
+    )

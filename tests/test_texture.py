@@ -1,0 +1,198 @@
+import numpy as np
+import oracles
+import pytest
+import samples
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import data
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import LinearSVC
+
+from texkit import svm
+from texkit.features.pyramid import Transform
+from texkit.texture import near, parzen, pruning
+from texkit.texture.clustering import cluster
+from texkit.texture.mixture import VARIANCE_FLOOR, Mixture
+from texkit.texture.models import ClusterModel
+from texkit.texture.synthesis import synthesise
+
+TRANSFORM = Transform(scales=2)
+T = TRANSFORM.per_component([0.7])
+
+
+def pyramids(side, rows):
+    return TRANSFORM(samples.faces()[side][rows, None])
+
+
+def reference_mixture(clusters):
+    mixture = GaussianMixture(len(clusters), covariance_type="diag")
+    mixture.weights_ = clusters.populations / clusters.populations.sum()
+    mixture.means_ = clusters.means.astype(float)
+    mixture.precisions_cholesky_ = (
+        np.maximum(clusters.variances.astype(float), VARIANCE_FLOOR) ** -0.5
+    )
+    return mixture
+
+
+@pytest.fixture(scope="module")
+def parts():
+    sets = pyramids(0, slice(12)), pyramids(1, slice(8))
+    classes = [ClusterModel(TRANSFORM, (25, 25), T, cluster(p.parent_vectors(), T)) for p in sets]
+    examples = (lambda: [sets[0]], lambda: [sets[1]])
+    return sets, classes, examples, pruning.prune(*classes, examples, 0.8, (150, 50))
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 8, 14, 26, 40]), st.floats(0, 1.1))
+def test_the_index_finds_exactly_the_near_pairs(seed, components, top):
+    rng = np.random.default_rng(seed)
+    scale = 10 ** rng.uniform(-1, 3)
+    means = (rng.normal(size=(1100, components)) * scale).astype(np.float32)
+    vectors = (means[:90] * rng.normal(1, 0.2, (90, components))).astype(np.float32).repeat(2, 0)
+    vectors[::2, 0] *= 2  # pairs that share their coarse components
+    thresholds = rng.uniform(top / 2, top, components).astype(np.float32)
+    found = np.zeros((len(vectors), len(means)), int)
+    for pairs in near.Index(means, thresholds).pairs(vectors):
+        np.add.at(found, pairs, 1)
+    np.testing.assert_array_equal(found, [oracles.near(v, means, thresholds) for v in vectors])
+
+
+def test_the_index_resumes_when_there_are_very_many_pairs():
+    counts = near.Index(np.zeros((1500, 8)), np.zeros(8)).count(np.zeros((700, 8)))
+    assert (counts == 700).all()
+
+
+@pytest.mark.parametrize("thresholds", [[0.7], [0.9, 0.6], np.linspace(0.5, 1, 14).tolist()])
+def test_clustering_equals_the_pseudo_code(thresholds):
+    vectors, limits = (
+        pyramids(0, slice(1)).parent_vectors()[:260],
+        TRANSFORM.per_component(thresholds),
+    )
+    ours, theirs = cluster(vectors, limits), oracles.cluster(vectors, limits)
+    assert ours.populations.tolist() == [len(members) for members in theirs]
+    np.testing.assert_allclose(ours.means, [vectors[m].mean(0) for m in theirs], 1e-4, 1e-4)
+    np.testing.assert_allclose(ours.variances, [vectors[m].var(0) for m in theirs], 1e-3, 1e-3)
+
+
+def test_clustering_is_exact_across_blocks_and_runs(monkeypatch):
+    monkeypatch.setattr(near, "RUN", 700)
+    vectors, limits = pyramids(0, slice(9)).parent_vectors(), TRANSFORM.per_component([0.55])
+    ours, (means, counts) = cluster(vectors, limits), oracles.cluster_vectorised(vectors, limits)
+    assert len(ours) > 2 * near.BLOCK
+    np.testing.assert_array_equal(ours.populations, counts)
+    np.testing.assert_allclose(ours.means, means, 1e-4, 1e-4)
+
+
+def test_pruning_keeps_the_best_supported_clusters_that_pass_equation_4_4(parts):
+    sets, classes, _, model = parts
+    for side, (own, keep) in enumerate(((model.in_class, 150), (~model.in_class, 50))):
+        means = classes[side].clusters.means
+        hits = np.column_stack([oracles.count_near(means, p.parent_vectors(), T) for p in sets])
+        rates = hits / (12, 8)
+        passed = [
+            k for k in range(len(means)) if rates[k, side] > 0.8 * rates[k].sum() * (1 + 1e-12)
+        ]
+        kept = sorted(passed, key=lambda k: -hits[k, side])[:keep]
+        np.testing.assert_array_equal(model.clusters.means[own], means[kept])
+        np.testing.assert_array_equal(model.hits[own], hits[kept])
+
+
+def test_the_mixture_equals_scikit_learn_even_far_away(parts):
+    clusters, vectors = parts[1][0].clusters, pyramids(1, slice(20, 22)).parent_vectors()
+    vectors[:5] *= 30
+    expected = reference_mixture(clusters).score_samples(vectors.astype(float))
+    np.testing.assert_allclose(Mixture(clusters).log_density(vectors), expected, 1e-5, 1e-3)
+
+
+def test_scores_follow_equations_5_1_5_2_and_5_5(parts):
+    model, image = parts[3], samples.faces()[0][50:51, None]
+    vectors = TRANSFORM(image).parent_vectors()
+    sides = (model.in_class, ~model.in_class)
+    a, b = (
+        reference_mixture(model.clusters[side]).score_samples(vectors.astype(float))
+        for side in sides
+    )
+    assert model.score(image, "mixture")[0] == pytest.approx(
+        np.exp(a - np.logaddexp(a, b)).mean(), abs=1e-4
+    )
+    rates = model.hits / model.totals + 1 / model.totals.mean()
+    votes = oracles.count_near(model.clusters.means, vectors, T) @ np.log(rates[:, 0] / rates[:, 1])
+    assert model.score(image, "bernoulli")[0] == pytest.approx(votes / len(vectors))
+
+
+@pytest.mark.parametrize("grid", [1, 3])
+def test_learned_weights_separate_the_classes_and_their_evidence_adds_up(parts, grid):
+    model = pruning.learn_weights(parts[3], parts[2], grid)
+    faces, others = (model.score(patches[:8, None], "bernoulli") for patches in samples.faces())
+    assert faces.min() > others.max()
+    evidence = model.evidence(samples.faces()[0][:1], "bernoulli")
+    assert evidence.sum() + model.learned.bias == pytest.approx(faces[0], abs=1e-4)
+
+
+def test_an_update_adds_to_the_counts_and_pools_the_members(parts):
+    model, more = parts[3], pyramids(0, slice(30, 33))
+    updated, vectors = pruning.update(model, (lambda: [more], list)), more.parent_vectors()
+    added = np.column_stack([oracles.count_near(model.clusters.means, vectors, T), np.zeros(200)])
+    np.testing.assert_array_equal(updated.hits, model.hits + added)
+    new, old = vectors[oracles.near(model.clusters.means[0], vectors, T)], model.clusters[0]
+    n = old.populations + len(new)
+    mean = (old.populations * old.means + new.sum(0)) / n
+    variance = (
+        old.populations * (old.variances + (old.means - mean) ** 2) + ((new - mean) ** 2).sum(0)
+    ) / n
+    assert len(new) and updated.clusters.populations[0] == n
+    np.testing.assert_allclose(updated.clusters.means[0], mean, 1e-4)
+    np.testing.assert_allclose(updated.clusters.variances[0], variance, 1e-3)
+    np.testing.assert_array_equal(updated.clusters.means[150:], model.clusters.means[150:])
+
+
+def test_parzen_counts_the_samples_in_its_window():
+    source, image = pyramids(0, slice(3)), samples.faces()[0][9:10, None]
+    model = parzen.Parzen.fit([source], 3 * 625, (25, 25))
+    counts = oracles.count_near(
+        TRANSFORM(image).parent_vectors(), source.parent_vectors(), np.float32(model.width)
+    )
+    assert model.score(image, "parzen")[0] == pytest.approx(
+        np.log(counts / 1875 + 0.5 / parzen.SAMPLES).mean()
+    )
+
+
+def test_the_svm_reaches_liblinears_solution():
+    rng = np.random.default_rng(0)
+    codes, values = rng.integers(0, 4, (300, 5)), rng.integers(0, 256, (300, 40))
+    labels = (codes[:, 0] == 1) + values[:, :3].sum(1) / 300 + rng.normal(0, 0.3, 300) > 1.5
+    blank = svm.Linear.blank(np.arange(5) * 4, 20, 40)
+    ours = svm.fit(blank, codes, values, labels, np.full(300, 0.1), 0.01, passes=400)
+    matrix = np.hstack([np.eye(4)[codes].reshape(300, -1), 0.01 * (values - values.mean(0))])
+    scaling = ((matrix**2).sum(1).mean() / 4) ** 0.5
+    theirs = LinearSVC(C=0.1, intercept_scaling=scaling, tol=1e-8).fit(matrix, labels)
+    np.testing.assert_allclose(ours(codes, values), theirs.decision_function(matrix), atol=0.02)
+
+
+@pytest.mark.parametrize("source", [data.brick()[:70, :90], data.coffee()[100:164, 200:264]])
+def test_synthesis_at_threshold_zero_reproduces_the_source(source):
+    assert abs(synthesise([source], source.shape[1::-1], [0]).astype(int) - source).max() <= 2
+
+
+@pytest.mark.parametrize("name", ["brick", "grass", "gravel"])
+def test_synthesis_is_neither_a_tiling_nor_noise(name):
+    source = getattr(data, name)()[:128, :128]
+    made = synthesise([source], (256, 200))
+    assert made.shape == (200, 256)
+    for other in source, made[:128, 128:]:
+        assert np.corrcoef(made[:128, :128].ravel(), other.ravel())[0, 1] < 0.6
+    for statistic in np.mean, np.std, lambda image: abs(np.diff(image.astype(int))).mean():
+        assert statistic(made) == pytest.approx(statistic(source), rel=0.25)
+    np.testing.assert_array_equal(synthesise([source], (256, 200)), made)
+    assert (synthesise([source], (256, 200), seed=1) != made).mean() > 0.5
+
+
+def test_a_threshold_at_the_finest_scale_changes_the_detail_only():
+    source = data.gravel()[:96, :96]
+    change = synthesise([source], (96, 96), [1, 0, 0], draws=1).astype(float) - source
+    assert abs(change).mean() > 0.01 and abs(change.reshape(12, 8, 12, 8).mean((1, 3))).max() < 3
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 40))
+def test_synthesis_takes_sources_of_any_size(width, height, side):
+    sources = [data.grass()[:height, :width], data.coffee()[:9, :5]]
+    assert synthesise(sources, (side, 7), scales=3).shape == (7, side, 3)

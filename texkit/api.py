@@ -1,0 +1,114 @@
+"""texkit from Python. An image is an (h, w) grey or (h, w, 3) RGB array of bytes."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from texkit.boxes import Box
+from texkit.detect.scanner import Options
+from texkit.errors import InputError
+from texkit.io import images as files
+from texkit.io.sources import Source
+from texkit.jobs import Scanning, Scoring
+from texkit.model import Model
+from texkit.types import Array, Size
+
+
+def read(path: str | PathLike[str]) -> Array:
+    """An image file as the tools see it: upright, and 8 bits deep."""
+    return files.read_image(str(Path(path)))
+
+
+def train(
+    images: Iterable[Array],
+    boxes: Iterable[Sequence[Sequence[float] | Box] | Array] | None = None,
+    *,
+    backgrounds: Iterable[Array] = (),
+    label: str = "",
+    window: Size | None = None,
+    colour: bool | None = None,
+    mirror: bool = True,
+    seed: int = 0,
+) -> Model:
+    """Train a detector on crops; or on photos, given the (x, y, w, h) boxes of each."""
+    from texkit.detect import training
+    from texkit.detect.loading import load_examples
+    from texkit.detect.recipe import Recipe
+
+    sources = _sources(images)
+    lists = [None] * len(sources) if boxes is None else [[_box(b) for b in own] for own in boxes]
+    if len(lists) != len(sources):
+        raise InputError(f"there are {len(sources)} images, but {len(lists)} lists of boxes")
+    items = list(zip(sources, lists, strict=True))
+    examples = load_examples(items, _sources(backgrounds), colour, seed=seed)
+    model = training.train(examples, Recipe(window, mirror, seed=seed))
+    model.label = label
+    return model
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """A model of any kind, from a folder or a zip."""
+    from texkit.io.records import read_model
+    from texkit.io.store import Store
+
+    return read_model(Store(Path(path)))
+
+
+def save(model: Model, path: str | PathLike[str]) -> None:
+    """Write a model as a zip if the name ends in .zip, and else as a folder."""
+    from texkit.io.records import write_record
+    from texkit.io.store import Writer, open_sink
+
+    with open_sink(Path(path)) as sink:
+        writer = Writer(sink)
+        write_record(writer, model)
+        writer.finish(model.kind, list(model.history))
+
+
+def score(model: Model, images: Iterable[Array], method: str | None = None) -> Array:
+    """A score for each whole image. Higher is more like the object."""
+    batches = Scoring([model], method).sources(_sources(images))
+    return np.concatenate([np.zeros(0), *(scores[:, 0] for _, scores in batches)])
+
+
+def scan(
+    model: Model,
+    image: Array,
+    *,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    rotate: float = 0,
+    threshold: float | None = None,
+    weak: bool = False,
+    method: str | None = None,
+    then: Model | None = None,
+) -> list[Box]:
+    """The objects in an image, best first. The options are tk-scan's; `weak` is its --all."""
+    options = Options(min_size, max_size, rotate, threshold, weak, method)
+    return Scanning([model], options, then, alone=True)(_sources([image])[0]).boxes
+
+
+def _sources(images: Iterable[Array]) -> list[Source]:
+    sources = []
+    for number, image in enumerate(map(np.asarray, images)):
+        if (
+            image.dtype != np.uint8
+            or not image.size
+            or image.ndim < 2
+            or image.shape[2:] not in ((), (3,))
+        ):
+            raise InputError(
+                f"image {number}: expected uint8 of shape (h, w) or (h, w, 3), "
+                f"but got {image.dtype} of shape {image.shape}"
+            )
+        sources.append(Source(f"image {number}", image))
+    return sources
+
+
+def _box(box: Sequence[float] | Box) -> Box:
+    if isinstance(box, Box):
+        return box
+    x, y, w, h = map(float, box)
+    return Box(x, y, w, h)

@@ -1,0 +1,110 @@
+"""What a detector learns from: crops of the object, and scenes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from texkit.boxes import overlaps
+from texkit.detect.regression import displaced
+from texkit.detect.window import Window
+from texkit.features.warp import Mipmap
+from texkit.types import Array
+
+NEGATIVE = 0.42  # a window that overlaps every object less than this is background
+
+
+def _no_poses() -> Array:
+    return np.empty((0, 5))
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A photo. All of it is background, but for its objects and the regions to ignore."""
+
+    photo: Mipmap
+    objects: Array = field(default_factory=_no_poses)
+    ignored: Array = field(default_factory=_no_poses)
+    scale: float = 1.0  # pixels of the original to one of these
+    photos: float = 1.0  # how many of the user's photos it stands for; none, if it is made up
+
+    @property
+    def pixels(self) -> int:
+        return self.photo.size[0] * self.photo.size[1]
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.objects) and not len(self.ignored)
+
+    def is_background(self, poses: Array) -> Array:
+        clear = (overlaps(poses, self.objects) < NEGATIVE).all(1)
+        touch = np.maximum(overlaps(poses, self.ignored, True), overlaps(poses, self.ignored) * 2)
+        return clear & (touch < 0.5).all(1)
+
+
+@dataclass(frozen=True)
+class Examples:
+    crops: Array  # (n, planes, h, w); there may be none
+    scenes: list[Scene]
+    colour: bool = False
+    crop_width: float = 0.0  # of the smaller crops, before they were brought to one size
+
+    def __len__(self) -> int:
+        return len(self.crops) + sum(len(scene.objects) for scene in self.scenes)
+
+    @property
+    def boxes(self) -> Array:
+        """(w, h) of the objects in the scenes, in the original pixels."""
+        return np.vstack([np.empty((0, 2)), *(s.objects[:, 2:4] * s.scale for s in self.scenes)])
+
+    def split(self, rng: np.random.Generator) -> tuple["Examples", "Examples"]:
+        """Four fifths to fit, and a fifth to judge by: of the crops, of the photos with objects,
+        and of those without."""
+
+        def fifth(count: int, most: int) -> Array:
+            return rng.permutation(count) < min((count + 2) // 5, most)
+
+        crops, held = fifth(len(self.crops), 300), np.zeros(len(self.scenes), bool)
+        kinds = np.array([(len(s.objects) > 0) + 2 * (s.photos == 0) for s in self.scenes])
+        for kind in np.unique(kinds):
+            held[kinds == kind] = fifth(int((kinds == kind).sum()), 100)
+        fit, judge = (
+            Examples(
+                self.crops[crops == flag],
+                [s for s, h in zip(self.scenes, held, strict=True) if h == flag],
+            )
+            for flag in (False, True)
+        )
+        return fit, judge
+
+    @cached_property
+    def _holders(self) -> list[tuple[Mipmap, Array, int]]:
+        """(photo, objects on it, planes from one object to the next). The crops share one."""
+        holders = [(scene.photo, scene.objects, 0) for scene in self.scenes if len(scene.objects)]
+        n, planes, h, w = self.crops.shape
+        if n:
+            holders.append(
+                (
+                    Mipmap(self.crops.reshape(-1, h, w)),
+                    np.tile([w / 2, h / 2, w, h, 0], (n, 1)),
+                    planes,
+                )
+            )
+        return holders
+
+    def cut(self, window: Window, moves: Array, mirrored: Array) -> Array:
+        """A patch for each move, of each object in turn, displaced by it."""
+        out = np.empty((len(moves), window.planes, *window.patch[::-1]), np.uint8)
+        which = (
+            np.arange(len(moves))
+            * max(len(self), len(moves))
+            // max(len(moves), 1)
+            % max(len(self), 1)
+        )
+        for photo, objects, planes in self._holders:
+            rows = np.flatnonzero((which >= 0) & (which < len(objects)))
+            poses = window.framed(displaced(objects[which[rows]], moves[rows]))
+            out[rows] = photo.cut(poses, window.patch, window.planes, which[rows] * planes)
+            which -= len(objects)
+        out[mirrored] = out[mirrored, ..., ::-1]
+        return out

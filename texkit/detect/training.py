@@ -1,0 +1,193 @@
+"""Training the cascade: vary the objects, fit, find the mistakes, and fit again."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from texkit import svm
+from texkit.detect import augment, bootstrap, recipe, trees
+from texkit.detect.calibration import Forecast, calibrate
+from texkit.detect.detector import Detector
+from texkit.detect.examples import Examples, Scene
+from texkit.detect.recipe import Recipe
+from texkit.detect.regression import fit_moves
+from texkit.detect.window import Features
+from texkit.features.palette import learn_palette
+from texkit.parallel import imap
+from texkit.progress import log, track
+from texkit.types import Array
+
+COSTS = (8.0, 8.0)  # of the dense and the fine SVM, summed over the examples
+GAIN = 0.03  # of a unit of oriented energy, against a code
+PASSES = 8
+WIDER = 2.2  # the regression learns from errors this much larger than the jitter
+SEARCHED = 6000  # pixels of levels, for each negative that is wanted
+BATCH = 256
+
+
+def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Detector:
+    """A detector, with what was chosen and measured as its history. `mistakes` are false positives."""
+    trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
+    chosen, colour = trainer.choices, "colour" if examples.colour else "grey"
+    log.info(
+        "%d objects, %d variations of each, in a window of %dx%d, in %s",
+        len(examples), trainer.copies, *trainer.window.patch, colour,
+    )  # fmt: skip
+    for _ in track(trainer.steps(mistakes), "training", chosen.rounds + 3):
+        pass
+    log.info("%s", trainer.forecast)
+    model = replace(trainer.model, cutoff=trainer.forecast.threshold)
+    facts = {
+        "colour": examples.colour,
+        "objects": len(examples),
+        "held_out": asdict(trainer.forecast),
+    }
+    model.history = [{"tool": "tk-train", "settings": asdict(trainer.choices) | facts}]
+    return model
+
+
+class _Trainer:
+    forecast: Forecast
+
+    def __init__(self, examples: Examples, choices: Recipe, optional_trees: bool) -> None:
+        assert choices.window and choices.copies
+        self.examples, self.choices, self.copies = examples, choices, choices.copies
+        self.rng = np.random.default_rng(choices.seed)
+        self.fit, self.held = examples.split(self.rng)
+        self.window = recipe.choose_window(examples, choices.window)
+        self.aspects = recipe.choose_aspects(examples)
+        self.count = int(4.0 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
+        self.optional_trees = optional_trees
+        if examples.colour:
+            self._learn_colours()
+        self.specs = trees.random_ranklets(self.window.patch, self.rng)
+        # Per stage, the (features, ranklets) of each batch of patches.
+        self.positives: list[tuple[Features, Array]] = []
+        self.easy: list[tuple[Features, Array]] = []
+        self.hard: list[tuple[Features, Array]] = []
+
+    def steps(self, mistakes: Examples | None) -> Iterator[None]:
+        """Fit on most of the examples, judge on the rest, and then learn from those too."""
+        self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
+        count = int(self.count * 0.3)
+        pieces = self.fit.cut(self.window, augment.parts(count, self.rng), np.zeros(count, bool))
+        self.easy = self._describe(np.concatenate([self._random(self.count), pieces]))
+        self.hard = list(self.easy)
+        if mistakes:
+            count = max(min(40 * len(mistakes), self.count), len(mistakes))
+            known = self._describe(self._vary(mistakes, count)[0])
+            self.easy, self.hard = self.easy + known, self.hard + known
+        self.model = Detector(
+            self.window, self.aspects, *recipe.choose_sizes(self.examples, self.window),
+            recipe.stays_inside(self.examples), self.window.blank(True), (0, 0), self.window.blank(),
+            self._regress(self.fit),
+        )  # fmt: skip
+        self._refit()
+        if not self.choices.mirror:
+            self._refuse_mirror_images()
+        yield
+        for number in range(self.choices.rounds):
+            self._mine(self.fit.scenes, first=number == 0)
+            self._refit(with_trees=number == self.choices.rounds - 1)
+            yield
+        self._judge()
+        yield
+        self.positives += self._describe(self._vary(self.held, self.copies * len(self.held))[0])
+        if len(self.held) > len(self.fit) / 10:
+            self.model = replace(self.model, moves=self._regress(self.examples))
+        self._mine(self.examples.scenes)
+        self._refit(with_trees=True)
+        yield
+
+    def _judge(self) -> None:
+        """Set the threshold. Trees that were our own idea go if the held-out examples fare worse."""
+        self.forecast = calibrate(self.model, self.held)
+        if self.optional_trees and self.model.trees:
+            simpler = replace(self.model, trees=None)
+            if (forecast := calibrate(simpler, self.held)).f1 > self.forecast.f1 + 0.01:
+                self.model, self.forecast = simpler, forecast
+                self.choices = replace(self.choices, trees=0)
+
+    def _learn_colours(self) -> None:
+        self.window = replace(self.window, palette=np.zeros(0))
+        patches = np.concatenate([self._vary(self.fit, 300)[0], self._random(300)])
+        pixels = np.moveaxis(patches[:, :, 2::6, 2::6], 1, -1).reshape(-1, 3)
+        self.window = replace(self.window, palette=learn_palette(self.rng.permutation(pixels)))
+
+    def _vary(self, examples: Examples, count: int, spread: float = 1.0) -> tuple[Array, Array]:
+        """Patches of the objects, and the error in the pose of each."""
+        moves = augment.jitter(count, spread * self.choices.jitter, self.rng)
+        mirrored = (
+            np.arange(count) // max(len(examples), 1) + np.arange(count) % max(len(examples), 1)
+        ) % 2 == 1
+        mirrored &= self.choices.mirror
+        patches = examples.cut(self.window, moves, mirrored)
+        moves[mirrored] *= (-1, 1, 1, 1, -1)
+        return patches, moves
+
+    def _random(self, count: int) -> Array:
+        aspect = self.aspects[len(self.aspects) // 2]
+        return bootstrap.random_patches(self.fit.scenes, self.window, aspect, count, self.rng)
+
+    def _describe(self, patches: Array, ranked: bool = True) -> list[tuple[Features, Array]]:
+        def describe(job: tuple[int, np.random.Generator]) -> tuple[Features, Array]:
+            batch = augment.degrade(patches[job[0] : job[0] + BATCH], job[1])
+            wanted = ranked and self.choices.trees
+            return self.window.features(batch), trees.ranklet_bins(
+                batch, self.specs
+            ) if wanted else batch[:0]
+
+        starts = range(0, len(patches), BATCH)
+        return list(imap(describe, list(zip(starts, self.rng.spawn(len(starts)), strict=True))))
+
+    def _regress(self, examples: Examples) -> Array:
+        patches, errors = self._vary(examples, min(self.copies * len(examples), 10_000), WIDER)
+        values = np.concatenate(
+            [features.values for features, _ in self._describe(patches, ranked=False)]
+        )
+        return fit_moves(values, errors, len(examples))
+
+    def _refuse_mirror_images(self) -> None:
+        """Make negatives of those mirror images that do not simply look like the object."""
+        patches = self._vary(self.fit, self.count // 2)[0]
+        own, mirrored = (
+            self.model.fine(*self.window.features(p)) for p in (patches, patches[..., ::-1])
+        )
+        if np.median(mirrored) < np.median(own) - 0.4:
+            self.hard += self._describe(np.ascontiguousarray(patches[..., ::-1]))
+
+    def _mine(self, scenes: list[Scene], first: bool = False) -> None:
+        # A young model errs everywhere, so it needs to be shown less.
+        chosen = bootstrap.views(
+            self.model, scenes, SEARCHED * self.count / (1 + 2 * first), self.rng
+        )
+        easy, hard = map(self._describe, bootstrap.mine(self.model, chosen, self.count, self.rng))
+        self.easy += easy
+        self.hard += hard + easy * first
+
+    def _refit(self, with_trees: bool = False) -> None:
+        rng = self.rng.spawn(1)[0]
+
+        def fit(stage: str) -> svm.Linear | trees.Trees:
+            batches = self.positives + (self.easy if stage == "dense" else self.hard)
+            objects = sum(len(features.codes) for features, _ in self.positives)
+            labels = np.arange(sum(len(features.codes) for features, _ in batches)) < objects
+            if stage == "trees":
+                bins = np.concatenate([ranked for _, ranked in batches])
+                return trees.boost(self.specs, bins, labels, self.choices.trees or 0, rng)
+            blank = self.window.blank(dense=stage == "dense")
+            codes = np.concatenate([f.codes[:, : len(blank.starts)] for f, _ in batches])
+            values = np.concatenate([f.values[:, : len(blank.weights)] for f, _ in batches])
+            costs = (
+                np.where(labels, 0.5 * (~labels).sum() / objects, 1)
+                * COSTS[stage == "fine"]
+                / len(labels)
+            )
+            return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
+
+        stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
+        model = replace(
+            self.model, bars=(-2.5, -2.5), **dict(zip(stages, imap(fit, stages), strict=True))
+        )  # type: ignore[arg-type]
+        self.model = replace(model, bars=bootstrap.dense_bars(model, self.fit.scenes, self.rng))

@@ -1,0 +1,76 @@
+"""Codes: parent vectors normalised down to their signs (§7.2), so that a cluster needs no search.
+
+A pixel's code describes its 3×3 neighbourhood. From the lowest bit up:
+
+    0-2  the octant of the gradient
+    3-5  the signs of the three second derivatives
+    6    the sign of the Laplacian
+    7-8  the strength of the gradient, because in a flat region the signs are noise
+"""
+
+import numpy as np
+
+from texkit.jit import inline, kernel, plain
+from texkit.simd import absolute, cast, load, store
+from texkit.types import Array
+
+CODES = 512
+SIGNS = 64  # the codes of the lowest six bits
+STRENGTHS = (8, 32, 96)  # of Sobel's gradient, at which a slope of one grey level a pixel gives 8
+LANES = 16
+
+
+def codes(images: Array) -> Array:
+    """The code of each inner pixel of (..., h, w) bytes, at the place of its top-left neighbour.
+
+    The last two rows and columns of the result mean nothing.
+    """
+    out = np.zeros(images.shape, np.uint16)
+    pixels = plain(images, np.uint8).reshape(-1)
+    if len(pixels) >= 2 * images.shape[-1] + 2 + LANES:
+        _codes(pixels, images.shape[-1], out.reshape(-1))
+    return out
+
+
+@inline
+def _row(pixels: Array, at: int) -> tuple[Array, Array, Array]:
+    """Three pixels across: smoothed, differenced, and differenced twice."""
+    left, right = (
+        cast(load(pixels, at, LANES), np.int16),
+        cast(load(pixels, at + 2, LANES), np.int16),
+    )
+    twice = cast(load(pixels, at + 1, LANES), np.int16) * 2
+    return left + twice + right, right - left, left - twice + right
+
+
+@inline
+def _bit(mask: Array, place: int) -> Array:
+    return cast(mask, np.int16) << place
+
+
+@kernel
+def _codes(pixels: Array, width: int, out: Array) -> None:
+    last = len(pixels) - 2 * width - 2 - LANES
+    for start in range(0, last + LANES, LANES):
+        at = min(start, last)
+        top, middle, bottom = (
+            _row(pixels, at),
+            _row(pixels, at + width),
+            _row(pixels, at + 2 * width),
+        )
+        dx, dy = top[1] + middle[1] * 2 + bottom[1], bottom[0] - top[0]
+        dxx, dyy = top[2] + middle[2] * 2 + bottom[2], top[0] - middle[0] * 2 + bottom[0]
+        size = absolute(dx) + absolute(dy)
+        code = _bit(dx > 0, 0) | _bit(dy > 0, 1) | _bit(absolute(dx) > absolute(dy), 2)
+        code |= (
+            _bit(dxx > 0, 3)
+            | _bit(dyy > 0, 4)
+            | _bit(bottom[1] > top[1], 5)
+            | _bit(dxx + dyy > 0, 6)
+        )
+        code += (
+            _bit(size > STRENGTHS[0], 7)
+            + _bit(size > STRENGTHS[1], 7)
+            + _bit(size > STRENGTHS[2], 7)
+        )
+        store(out, at, code)

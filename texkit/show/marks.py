@@ -1,0 +1,41 @@
+"""Boxes drawn on their photo."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from texkit.boxes import Box
+from texkit.types import Array
+
+COLOURS = ("#2ee56b", "#ffd21f", "#35c4ff", "#ff6ad5", "#ff8a3d", "#b69cff", "#ff5252", "#9ef0e0")
+IGNORED = "#b0b0b0"
+
+
+def mark(pixels: Array, boxes: list[Box], labels: list[str]) -> Array:
+    """`labels` gives each class its colour, the same on every photo."""
+    image = Image.fromarray(pixels).convert("RGB")
+    pen, scale = ImageDraw.Draw(image), max(min(image.size) / 400, 0.75)
+    font, width = ImageFont.load_default(round(13 * scale)), max(round(2 * scale), 1)
+    for box in sorted(boxes, key=lambda box: box.score or 0):
+        colour = IGNORED if box.ignore else COLOURS[[*labels, ""].index(box.label) % len(COLOURS)]
+        corners = _corners(box)
+        outline = [*map(tuple, corners), *map(tuple, corners[:2])]
+        pen.line(outline, "black", width + 2, joint="curve")
+        pen.line(outline, colour, width, joint="curve")
+        if text := " ".join(
+            [*box.label.split(), *([] if box.score is None else [f"{box.score:.2f}"])]
+        ):
+            *_, w, h = pen.textbbox((0, 0), text, font)
+            x = max(min(corners[0, 0] - width / 2, image.width - w - 4), 0)
+            y = max(min(corners[0, 1], image.height) - h - 3, 0)
+            pen.rectangle((x, y, x + w + 4, y + h + 2), colour)
+            pen.text((x + 2, y), text, "black", font)
+    return np.array(image)
+
+
+def _corners(box: Box) -> Array:
+    """From the top left, clockwise."""
+    offsets = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
+    turned = (offsets.real * box.w + 1j * offsets.imag * box.h) * np.exp(
+        -1j * np.radians(box.angle)
+    )
+    return np.column_stack([turned.real + box.x + box.w / 2, turned.imag + box.y + box.h / 2])
