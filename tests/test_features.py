@@ -162,7 +162,7 @@ def test_oriented_energy_peaks_in_the_direction_of_a_ramp(band):
     y, x = np.mgrid[-10:10, -10:10]
     ramp = np.rint(128 + 8 * (x * np.cos(ANGLES[band]) + y * np.sin(ANGLES[band]))).astype(np.uint8)
     half = oriented_energy(ramp[None]).reshape(-1, 2, 8)[5, band // 8]
-    assert half.argmax() == band % 8
+    assert half[band % 8] == half.max() > 0 == half[(band + 4) % 8]
 
 
 @given(seeds, st.sampled_from([0, 0, 25, -140]))

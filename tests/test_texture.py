@@ -188,8 +188,8 @@ def test_synthesis_is_neither_a_tiling_nor_noise(name):
 
 def test_a_threshold_at_the_finest_scale_changes_the_detail_only():
     source = data.gravel()[:96, :96]
-    change = synthesise([source], (96, 96), [1, 0, 0], draws=1).astype(float) - source
-    assert abs(change).mean() > 0.01 and abs(change.reshape(12, 8, 12, 8).mean((1, 3))).max() < 3
+    a, b = (synthesise([source], (96, 96), [t, 0.2, 0.2], draws=1).astype(float) for t in (1, 0))
+    assert abs(a - b).mean() > 5 * abs((a - b).reshape(12, 8, 12, 8).mean((1, 3))).mean() > 0
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 40))

@@ -31,7 +31,8 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def plain(array: Any, dtype: Any) -> Array:
     """The array as kernels take it. Any other layout would compile them a second time."""
-    return np.require(array, dtype, ["C", "W", "E"])
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

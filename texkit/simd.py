@@ -140,7 +140,7 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         signed = getattr(old, "signed", False)
         if isinstance(old, types.Float):
-            convert = builder.fptosi
+            convert = builder.fptosi if new.signed else builder.fptoui
         elif isinstance(new, types.Float):
             convert = builder.sitofp if signed else builder.uitofp
         elif new.bitwidth < getattr(old, "bitwidth", 1):

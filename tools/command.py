@@ -53,6 +53,7 @@ class Command:
 
         own, shared = (inspect.signature(f).parameters.values() for f in (self.function, _shared))
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        run.__annotations__ = {}  # they would override the signature's
         app = typer.Typer(
             rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
         )

@@ -7,8 +7,9 @@ from texkit.types import Array
 # Standard deviations of the position, as a share of the size; of the log size and log aspect; and
 # of the angle. The first two match the grid that a scan searches on.
 JITTER = (0.025, 0.04, 0.03, np.radians(5.0))
-CUT_OFF = 0.08  # the share of patches that the edge of the frame cuts
+CUT_OFF = 0.04  # the share of patches that the edge of the frame cuts
 COLOURLESS = 0.05  # and that lose their colour
+HIDDEN = 0.15  # and that something partly hides
 
 
 def jitter(count: int, spread: float, rng: np.random.Generator) -> Array:
@@ -25,7 +26,7 @@ def parts(count: int, rng: np.random.Generator) -> Array:
 
 
 def degrade(patches: Array, rng: np.random.Generator) -> Array:
-    """Vary the focus, exposure, grain and colour, and let the frame cut some patches.
+    """Vary the focus, exposure, grain and colour, hide parts of some patches, and let the frame cut others.
 
     Both classes go through this, or the model would learn it.
     """
@@ -43,13 +44,18 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     mean = luma.mean((1, 2), keepdims=True)
     luma = (luma - mean) * np.exp(draw(0.25)) + mean + draw(12)
     grain = rng.standard_normal((64, height, width), np.float32)
-    luma += draw(4.0, 0.5) * grain[rng.integers(0, 64, n)]
+    luma += draw(4, 0.5) * grain[rng.integers(0, 64, n)]
     out[:, 0] = luma.clip(0, 255) + 0.5
     saturation = np.exp(draw(0.1)) * (rng.random((n, 1, 1), np.float32) > COLOURLESS)
     for plane in range(1, planes):
         out[:, plane] = (
             (patches[:, plane] - np.float32(128)) * saturation + draw(2.0) + 128.5
         ).clip(0, 255)
+    for k in np.flatnonzero(rng.random(n) < HIDDEN):
+        h = rng.uniform(0.2, 1)
+        h, w = int(h * height), int(min(0.15 / h, 1) * width)
+        y, x = rng.integers(height - h + 1), rng.integers(width - w + 1)
+        out[k, :, y : y + h, x : x + w] = out[rng.integers(n), :, ::-1][:, :h, :w]
     for k in np.flatnonzero(rng.random(n) < CUT_OFF):
         view = np.rot90(out[k], rng.integers(4), (1, 2))
         edge = int(rng.uniform(0.05, 0.3) * view.shape[1])

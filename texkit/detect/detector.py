@@ -1,7 +1,8 @@
 """The cascade that tk-train builds: the hierarchical search of §7.2.
 
 Vote tables look at every window. A linear stage on finer features looks at the few that pass, and
-regression moves the best onto their objects, where it looks again. Trees have the last look.
+regression moves the best onto their objects, where it looks again. The boxes that agree are
+merged, and it and the trees have the last look.
 """
 
 from copy import copy
@@ -10,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from texkit.detect.maxima import group, peaks
+from texkit.detect.maxima import covered, group, peaks
 from texkit.detect.regression import displaced, predict_moves
 from texkit.detect.trees import Trees
 from texkit.detect.votes import STRIDE, VoteTable
@@ -23,10 +24,13 @@ from texkit.types import Array, Size
 BATCH = 256
 SPARE = 48  # windows below the dense stage's bar that a photo may still send on
 FEW = 8  # and the same for the later stages
+LAST_LOOK = -0.3  # the score that earns a merged box its last looks
+VIEWS = (-1.0, 1.04, -0.96, 1.0)  # their zooms; the negative ones are mirrored, if that is allowed
 FLOORS = (-0.8, -0.5)  # the fine scores that earn a box its first move, and its second
 TREES_SAY = 0.6  # their share of the final score
 HANDICAP = 0.5  # at most, for an unusual size; the margins of the two classes lie 2 apart
 AGREE = 0.5  # the overlap from which two boxes are averaged
+CROWDING = 1.0  # of score, for a box that better ones cover entirely
 SUPPORT = 0.25  # of score, for each e-fold of boxes that agree
 
 
@@ -40,6 +44,7 @@ class Detector(Model):
     min_size: float
     sizes: tuple[float, float] | None  # the mean and spread of the log widths of the boxes it saw
     clip: bool  # whether boxes end at the edge of the photo, as those did
+    mirror: bool
     dense: Linear
     bars: tuple[
         float, float
@@ -101,15 +106,29 @@ class Detector(Model):
         self, photo: Mipmap, poses: Array, scores: Array, method: str
     ) -> tuple[Array, Array]:
         poses, scores = self.refine(photo, poses[self.shortlist(scores + self.prior(poses))])
-        if self.trees:
-            for rows in _batches(len(poses)):
-                scores[rows] = self._with_trees(self.cut(photo, poses[rows]), scores[rows])
         scores += self.prior(poses)
-        if self.clip:
-            low = (poses[:, :2] - poses[:, 2:4] / 2).clip(0, np.array(photo.size) - 1)
-            high = (poses[:, :2] + poses[:, 2:4] / 2).clip(low + 1, photo.size)
-            poses = np.column_stack([(low + high) / 2, high - low, poses[:, 4]])
-        return _consensus(poses, scores)
+        poses, scores, support = _consensus(self._clipped(poses, photo.size), scores)
+        # Each look has its own noise, so the few boxes that are left get several.
+        last = _best(scores, max((scores > LAST_LOOK).sum(), 3))
+        views = [(1, 1, z if self.mirror else abs(z), abs(z), 1) for z in VIEWS]
+        again = self.score_poses(
+            photo, np.concatenate([poses[last] * view for view in views]), method
+        )
+        again = again.reshape(len(views), -1).mean(0) + self.prior(poses[last])
+        scores[last] += 0.6 * (again - scores[last])
+        scores += SUPPORT * np.log(support)
+        return poses, scores - CROWDING * covered(poses, scores)
+
+    def _clipped(self, poses: Array, size: Size) -> Array:
+        if not self.clip:
+            return poses
+        low = (poses[:, :2] - poses[:, 2:4] / 2).clip(0, np.array(size) - 1)
+        high = (poses[:, :2] + poses[:, 2:4] / 2).clip(low + 1, size)
+        return np.where(
+            abs(poses[:, 4:]) > 20,
+            poses,
+            np.column_stack([(low + high) / 2, high - low, poses[:, 4]]),
+        )
 
     def prior(self, poses: Array) -> Array | float:
         """A handicap for boxes of unusual size: mild enough that a clear object overcomes it."""
@@ -172,8 +191,8 @@ def _batches(count: int) -> list[slice]:
     return [slice(start, start + BATCH) for start in range(0, count, BATCH)]
 
 
-def _consensus(poses: Array, scores: Array) -> tuple[Array, Array]:
-    """Average the boxes that agree on an object, the better ones counting more. Support adds to its score."""
+def _consensus(poses: Array, scores: Array) -> tuple[Array, Array, Array]:
+    """Average the boxes that agree on an object, the better ones counting more. Also gives their support."""
     leaders, overlap = group(poses, scores)
     weights = np.exp((scores - scores[leaders]) * 2) * (overlap > AGREE)
     kept, leaders = np.unique(leaders, return_inverse=True)
@@ -184,4 +203,4 @@ def _consensus(poses: Array, scores: Array) -> tuple[Array, Array]:
     shifts = np.column_stack(
         [np.bincount(leaders, weights * column) / support for column in offsets.T]
     )
-    return poses[kept] + shifts, scores[kept] + SUPPORT * np.log(support)
+    return poses[kept] + shifts, scores[kept], support

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from texkit.boxes import overlaps
 from texkit.jit import kernel, plain
+from texkit.simd import bits, load_some, lowest_bit
 from texkit.types import Array, Size
 
+LANES = 32
 SAME = 0.3  # intersection over union from which two boxes are on one object
 INSIDE = 0.7  # or the share of the smaller that lies within the larger
 
@@ -20,10 +23,15 @@ def _peaks(scores: Array, floor: float, stride: int, w: int, h: int, out: Array)
     count, (height, width) = 0, scores.shape
     for y in range(height):
         row = scores[y]
-        for x in range(width):
-            if not row[x] > floor:
+        start = above = 0
+        while above or start < width:
+            if not above:
+                above = bits(load_some(row, start, LANES, width - start) > floor)
+                above &= (1 << min(width - start, LANES)) - 1
+                start += LANES
                 continue
-            best = True
+            x, best = start - LANES + lowest_bit(above), True
+            above &= above - 1
             for j in range(max(y - 1, 0), min(y + 2, height)):
                 for i in range(max(x - 1, 0), min(x + 2, width)):
                     earlier = j < y or (j == y and i < x)
@@ -49,6 +57,14 @@ def group(
         same, inside, leaders, overlap,
     )  # fmt: skip
     return leaders, overlap
+
+
+def covered(poses: Array, scores: Array) -> Array:
+    """The share of each box that lies under clear objects with better scores."""
+    shares = np.zeros(len(poses))
+    for k in np.flatnonzero(scores > 0.3):
+        shares += overlaps(poses, poses[k : k + 1], of_first=True)[:, 0] * (scores < scores[k])
+    return shares.clip(0, 1)
 
 
 def merge(poses: Array, scores: Array) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from texkit.progress import log, track
 from texkit.types import Array
 
 COSTS = (8.0, 8.0)  # of the dense and the fine SVM, summed over the examples
-GAIN = 0.03  # of a unit of oriented energy, against a code
+GAIN = 0.015  # of a unit of oriented energy, against a code
 PASSES = 8
 WIDER = 2.2  # the regression learns from errors this much larger than the jitter
 SEARCHED = 6000  # pixels of levels, for each negative that is wanted
@@ -57,7 +57,7 @@ class _Trainer:
         self.fit, self.held = examples.split(self.rng)
         self.window = recipe.choose_window(examples, choices.window)
         self.aspects = recipe.choose_aspects(examples)
-        self.count = int(4.0 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
+        self.count = int(6 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
         self.optional_trees = optional_trees
         if examples.colour:
             self._learn_colours()
@@ -70,7 +70,7 @@ class _Trainer:
     def steps(self, mistakes: Examples | None) -> Iterator[None]:
         """Fit on most of the examples, judge on the rest, and then learn from those too."""
         self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
-        count = int(self.count * 0.3)
+        count = self.count // 3
         pieces = self.fit.cut(self.window, augment.parts(count, self.rng), np.zeros(count, bool))
         self.easy = self._describe(np.concatenate([self._random(self.count), pieces]))
         self.hard = list(self.easy)
@@ -80,7 +80,7 @@ class _Trainer:
             self.easy, self.hard = self.easy + known, self.hard + known
         self.model = Detector(
             self.window, self.aspects, *recipe.choose_sizes(self.examples, self.window),
-            recipe.stays_inside(self.examples), self.window.blank(True), (0, 0), self.window.blank(),
+            recipe.stays_inside(self.examples), self.choices.mirror, self.window.blank(True), (0, 0), self.window.blank(),
             self._regress(self.fit),
         )  # fmt: skip
         self._refit()

@@ -10,6 +10,7 @@ from texkit.types import Array
 BANDS = 16  # eight directions that tell dark from light, and eight finer ones that do not
 CELL = 4
 NOISE = 2.0  # grey levels across two pixels
+CEILING = 1 / 12  # of the energy around, that one band may claim: a strong edge is just an edge
 LANES = 16
 
 ANGLES = np.r_[np.arange(8) * np.pi / 4, np.arange(8) * np.pi / 8]
@@ -112,5 +113,5 @@ def _energy(
                     for x in (max(i - 1, 0), i, min(i + 1, columns - 1)):
                         around += sizes[np.uint64(y), np.uint64(x)]
                 at = (j * columns + i) * BANDS
-                share = load(cells, at, BANDS) * (3 / (around / 12 + 3 * NOISE))
+                share = load(cells, at, BANDS) * (1 / (CEILING * (around / 12 + 3 * NOISE)))
                 store(out[n], at, cast(simd.sqrt(simd.minimum(share, 1)) * 255, np.uint8))

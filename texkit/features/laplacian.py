@@ -14,7 +14,7 @@ class Stack:
     """
 
     def __init__(self, images: Sequence[Array], scales: int) -> None:
-        margin = 3 << scales
+        margin = 4 << scales
         self.pitch = max(image.shape[2] for image in images) + 2 * margin
         sheets, inside = [], []
         for image in images:

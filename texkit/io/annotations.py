@@ -28,8 +28,7 @@ def holds_boxes(source: Input) -> bool:
     if source.is_store or (is_image(source.name) and not source.is_folder):
         return False
     if source.is_folder:
-        files = list(walk(source.name))
-        return any(map(_is_voc, files)) or yolo.has_labels(files)
+        return any(map(_is_voc, walk(source.name))) or yolo.has_labels(yolo.images_of(source.name))
     lines = [line.strip() for line in source.preview.splitlines() if line.strip()] or [""]
     return (
         yolo.is_config(source.name)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from texkit.errors import InputError
 from texkit.io.store import Store, Writer
 from texkit.parallel import batched
 from texkit.types import Array, Size
@@ -65,7 +66,10 @@ def uniform_size(store: Store) -> Size | None:
 
 
 def count_pixels(store: Store) -> int:
-    return int(store.read("sizes").prod(1).sum())
+    pixels = store.read("sizes").prod(1, dtype=float).sum()
+    if pixels * read_transform(store).bands[0] != store.arrays["level0"].size:
+        raise InputError(f"{store.name}: the store is damaged (its sizes do not fit its pyramids)")
+    return int(pixels)
 
 
 def read_vectors(store: Store) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -23,17 +23,24 @@ class Source:
     name: str
     pixels: Array | None = None
     frame: int | None = None
+    folder: str = field(
+        default_factory=os.getcwd
+    )  # a remote worker has a working folder of its own
+
+    @property
+    def path(self) -> str:
+        return self.name if self.folder == os.getcwd() else os.path.join(self.folder, self.name)
 
     def read(self, colour: bool = True, size: Size | None = None) -> Array:
         if (pixels := self.pixels) is None:
-            pixels = images.read_image(self.name, colour)
+            pixels = images.read_image(self.path, colour)
         elif pixels.ndim == 3 and not colour:
             pixels = np.array(Image.fromarray(pixels).convert("L"))
         return images.resize(pixels, size) if size else pixels
 
     def peek(self) -> tuple[Size, bool]:
         if self.pixels is None:
-            return images.peek(self.name)
+            return images.peek(self.path)
         return (self.pixels.shape[1], self.pixels.shape[0]), self.pixels.ndim == 3
 
 

@@ -43,10 +43,17 @@ def read_config(source: Input) -> Iterator[Photo]:
     return _photos(images, _names(source.name))
 
 
+def images_of(folder: str) -> list[str]:
+    """The images under a folder; for a folder of labels, those that they belong to."""
+    parts = [*Path(folder).parts]
+    if "labels" in parts[-2:]:
+        twin = Path(*parts[:-2], *("images" if part == "labels" else part for part in parts[-2:]))
+        folder = str(twin) if twin.is_dir() else folder
+    return list(filter(is_image, walk(folder)))
+
+
 def read_folder(folder: str) -> Iterator[Photo]:
-    if os.path.isdir(images := "images".join(os.path.normpath(folder).rsplit("labels", 1))):
-        folder = images
-    files = list(filter(is_image, walk(folder)))
+    files = images_of(folder)
     if not has_labels(files):
         raise InputError(f"{folder}: expected boxes, but found no VOC or YOLO files")
     start = Path(folder).absolute()

@@ -56,6 +56,11 @@ def synthesise(
         if scale > 1:
             children = (np.array([[-1], [1]]) * stack.pitch + [-1, 1]) << scale - 2
             nodes = nodes.repeat(2, 0).repeat(2, 1) + np.tile(children, nodes.shape)
+    if limits.any():
+        # Bands from different places lose the contrast that they had together. Give it back.
+        greys = np.sort(stack.levels[0][0, stack.inside])
+        places = np.linspace(0, len(greys) - 1, out[0].size).round().astype(int)
+        out[0].flat[np.argsort(out[0], axis=None)] = greys[places]
     return to_pixels(out)
 
 
@@ -81,7 +86,7 @@ def _redraw(
             [stack.features(locations.ravel(), k) for k in range(scale, len(limits) + 1)]
         )
 
-    own, locations = structure(nodes), np.flatnonzero(stack.inside)
+    own, locations, block = structure(nodes), np.flatnonzero(stack.inside), 1 << scale
     thresholds = np.repeat(limits[scale - 1 :], own.shape[1] // len(limits[scale - 1 :]))
     pool = rng.choice(
         locations, min(max(COMPARISONS // nodes.size, 32), len(locations)), replace=False
@@ -89,11 +94,20 @@ def _redraw(
     rows, matches = map(
         np.concatenate, zip(*Index(structure(pool), thresholds).pairs(own), strict=True)
     )
+    # The pool is sparse, and would miss the locations close by, which share a node's parents.
+    beside = nodes.ravel() + rng.integers(-block // 2, block // 2 + 1, (nodes.size, 2)) @ (
+        1,
+        stack.pitch,
+    )
+    siblings = np.flatnonzero(stack.inside[beside] & near(own, structure(beside), thresholds))
+    all_near = np.bincount(rows, minlength=nodes.size) * len(locations) / len(pool)
+    all_near[siblings] += 3
+    rows, matches = np.r_[rows, siblings], np.r_[pool[matches], beside[siblings]]
     counts = np.bincount(rows, minlength=nodes.size)
     # A node may stay as it is if it would be among the draws from all the locations that are near.
-    stays = rng.random(nodes.size) * (1 + counts * len(locations) / len(pool)) < draws
+    stays = rng.random(nodes.size) * (1 + all_near) < draws
     # It may also carry on from a neighbour, if that is near: this is how seams move and close.
-    padded, block = np.pad(nodes, 1), 1 << scale
+    padded = np.pad(nodes, 1)
     steps = (
         padded[1:-1, :-2] + block,
         padded[1:-1, 2:] - block,
@@ -106,7 +120,7 @@ def _redraw(
     extra[i, side + 1] = np.where(
         near(own[i], structure(onward[i, side]), thresholds), onward[i, side], -1
     )
-    choices, ends = pool[matches[np.argsort(rows, kind="stable")]], np.cumsum(counts)
+    choices, ends = matches[np.argsort(rows, kind="stable")], np.cumsum(counts)
     fresh, luma = scale == len(limits), stack.levels[max(scale - 4, 0)][0]
     _choose(
         luma,

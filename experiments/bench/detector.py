@@ -1,0 +1,186 @@
+"""tk-train and tk-scan beside dlib and OpenCV, on the same data and the same range of sizes.
+
+python -m experiments.bench.detector [JOB]...
+"""
+
+import pickle
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import skimage.data
+
+import texkit
+from experiments.bench import peers
+from experiments.bench.measure import DATA, OUT, command, header, race, read_all, row, timed
+from texkit.boxes import Box, Photo, with_label
+from texkit.detect.scanner import Options
+from texkit.evaluate import precision_recall
+from texkit.io.annotations import read_boxes
+from texkit.io.inputs import Input
+from texkit.io.sources import Source
+from texkit.jobs import Scanning
+from texkit.parallel import imap
+
+DLIB_COSTS = (1, 5, 25)
+
+
+class Job(NamedTuple):
+    examples: str
+    backgrounds: str | None
+    test: str
+    label: str | None = None
+    iou: float = 0.5
+    dlib_window: int = 80 * 80
+
+
+JOBS = {
+    "faces": Job("faces/crops", "faces/backgrounds", "faces/test.tsv", iou=0.3),
+    "faces-24": Job(
+        "faces/crops-24.txt", "faces/backgrounds", "faces/test.tsv", iou=0.3, dlib_window=48 * 48
+    ),
+    "cars": Job("cars/crops", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
+    "cars-24": Job("cars/crops-24.txt", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
+    "wbc": Job("bccd/train-40.tsv", None, "bccd/test.tsv", "WBC"),
+    "platelets": Job("bccd/train-40.tsv", None, "bccd/test.tsv", "Platelets", dlib_window=32 * 32),
+    "raccoon": Job("raccoon/train.tsv", None, "raccoon/test.tsv", dlib_window=64 * 64),
+}
+
+
+def photos_of(table: str | Path, label: str | None) -> list[Photo]:
+    photos = with_label(read_boxes([Input(table, "boxes")]), label)
+    return sorted(photos, key=lambda photo: photo.name)
+
+
+def accuracy(found: list[Photo], job: Job) -> tuple[float, list[str]]:
+    """AP, and the table's cells. Settings were chosen by looking at every third photo of the sets
+    that have no training photos, so the other two thirds are reported too."""
+    truth = photos_of(DATA / job.test, job.label)
+    curve = precision_recall(found, truth, job.iou)[0]
+    unseen = [photo for k, photo in enumerate(truth) if k % 3]
+    names = {Path(photo.name).name for photo in unseen}
+    rest = precision_recall([p for p in found if Path(p.name).name in names], unseen, job.iou)[0]
+    others = f"{rest.average_precision():.3f}" if job.backgrounds else ""
+    ap = curve.average_precision()
+    return ap, [
+        f"{ap:.3f}",
+        others,
+        f"{curve.recall_at_count(10):.1%}",
+        f"{curve.break_even():.1%}",
+    ]
+
+
+def as_photos(truth: list[Photo], boxes: list[list[tuple]]) -> list[Photo]:
+    return [
+        Photo(photo.name, [Box(*box) for box in own])
+        for photo, own in zip(truth, boxes, strict=True)
+    ]
+
+
+def run_texkit(name: str, job: Job) -> None:
+    model, found = OUT / f"{name}.zarr", OUT / f"{name}.tsv"
+    extra = (
+        f"-b {DATA / job.backgrounds}"
+        if job.backgrounds
+        else f"--label {job.label}"
+        if job.label
+        else ""
+    )
+    training = command(f"tk-train -q {DATA / job.examples} {extra} -o {model}", 2)
+    scanning = command(f"tk-scan -q {model} {DATA / job.test} --all -o {found}", 2)
+    row(name, "texkit", *accuracy(photos_of(found, None), job)[1], training, scanning)
+
+
+def dlib_examples(job: Job) -> tuple[list, list]:
+    """dlib takes only whole photos, so crops go onto backgrounds, with their edges extended."""
+    if not job.backgrounds:
+        photos = photos_of(DATA / job.examples, job.label)
+        return [texkit.read(p.name) for p in photos], [
+            [b[:4] for b in p.usable(None)] for p in photos
+        ]
+    crops, images, boxes = read_all(DATA / job.examples), [], []
+    zoom = max((job.dlib_window / crops[0].size) ** 0.5, 1)
+    for crop in crops:
+        crop = cv2.resize(crop, None, fx=zoom, fy=zoom)
+        images.append(np.pad(crop, 16, "edge"))
+        boxes.append([(16, 16, *crop.shape[::-1])])
+    backgrounds = read_all(DATA / job.backgrounds)
+    if backgrounds[0].size < 128**2:  # too small to slide a window over, until they are joined
+        backgrounds = [
+            np.block([backgrounds[k + j : k + j + 5] for j in range(0, 25, 5)])
+            for k in range(0, len(backgrounds) - 24, 25)
+        ]
+    return images + backgrounds, boxes + [[] for _ in backgrounds]
+
+
+def run_dlib(name: str, job: Job) -> None:
+    """Its C is chosen on the test photos, which can only flatter it."""
+    truth, model = photos_of(DATA / job.test, job.label), texkit.load(OUT / f"{name}.zarr")
+    images, trials = [texkit.read(photo.name) for photo in truth], []
+    (OUT / "dlib.pickle").write_bytes(pickle.dumps(dlib_examples(job)))
+    for cost in DLIB_COSTS:
+        program = (
+            "import pickle; from experiments.bench.peers import train_dlib;"
+            f"train_dlib(*pickle.load(open('{OUT}/dlib.pickle', 'rb')), {cost}, {job.dlib_window}).save('{OUT}/dlib.svm')"
+        )
+        training = command(f'python -c "{program}"')
+        detector = peers.load_dlib(str(OUT / "dlib.svm"))
+        zoom = detector.detection_window_width / model.sweep.min_size
+        seconds, boxes = timed(
+            lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images], 1
+        )
+        trials.append((*accuracy(as_photos(truth, boxes), job), cost, training, seconds))
+    _, cells, cost, training, seconds = max(trials)
+    row(name, f"dlib, C = {cost}", *cells, training, f"{seconds:.2f} s, in process")
+
+
+def face_cascades() -> None:
+    job, model = JOBS["faces"], texkit.load(OUT / "faces.zarr")
+    truth = photos_of(DATA / job.test, None)
+    sources = [Source(photo.name, texkit.read(photo.name)) for photo in truth]
+    ours, times = Scanning([model], Options(weak=True)), {}
+    for name, path in (
+        ("Haar alt2", peers.HAAR),
+        ("LBP", skimage.data.lbp_frontal_face_cascade_filename()),
+    ):
+        classifier = cv2.CascadeClassifier(path)
+        seconds, boxes = timed(lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources])
+        times[name] = timed(lambda: list(imap(ours, sources)))[0], seconds
+        row(
+            "faces",
+            f"OpenCV {name}",
+            *accuracy(as_photos(truth, boxes), job)[1],
+            "pretrained",
+            f"{seconds:.2f} s, in process",
+        )
+    header("Scanning the 130 test photos of faces", "texkit", "OpenCV", "Ratio")
+    for name, (own, seconds) in times.items():
+        race("In process", own, name, seconds)
+    own = command(f"tk-scan {OUT}/faces.zarr {DATA}/faces/test", 3)
+    script = command(f"python {peers.__file__} {DATA}/faces/test", 2)
+    row("As a whole command", own, f"Haar script: {script}", f"{script.seconds / own.seconds:.1f}×")
+
+
+def main(names: list[str]) -> None:
+    header(
+        "Job",
+        "Detector",
+        "AP",
+        "AP, other ⅔",
+        "Recall at 10 false",
+        "Recall = precision",
+        "Training",
+        "Scanning",
+    )
+    for name in names:
+        run_texkit(name, JOBS[name])
+        if name != "faces":
+            run_dlib(name, JOBS[name])
+    if "faces" in names:
+        face_cascades()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(JOBS))

@@ -1,0 +1,44 @@
+"""Ranklets beside scipy, and the tools that learn from positives alone."""
+
+import numpy as np
+from skimage import data
+
+import texkit
+from experiments.bench.measure import (
+    DATA,
+    OUT,
+    command,
+    duration,
+    header,
+    race,
+    read_all,
+    row,
+    timed,
+)
+from tests import oracles
+from texkit.features.ranklets import pool, pool_ranklets
+from texkit.io.images import resize
+from texkit.parallel import imap
+
+FACES = DATA / "cbcl/train/face"
+
+
+def main() -> None:
+    header("Positives alone", "texkit", "Baseline", "Ratio")
+    faces = np.array(read_all(FACES))
+    ours, found = timed(lambda: list(imap(pool_ranklets, np.array_split(faces, 19))))
+    theirs, expected = timed(
+        lambda: oracles.ranklets_by_rankdata(faces, pool((19, 19))[:5184, 1:]), 1
+    )
+    assert abs(np.hstack(found) - expected).max() < 1e-6
+    race(f"All 15,552 ranklets of {len(faces):,} patches", ours, "scipy.stats.rankdata", theirs)
+    cost = command(f"tk-rank -q {FACES} | tk-select -q -o {OUT}/rank.zarr", 3)
+    row(f"`tk-rank` into `tk-select`, {len(faces):,} faces", cost, "", "")
+    model, photo = texkit.load(OUT / "rank.zarr"), resize(data.astronaut(), (640, 480))
+    for method in "contrast", "tests":
+        seconds, _ = timed(lambda m=method: texkit.scan(model, photo, method=m))
+        row(f"Scanning 640×480, {method}", duration(seconds), "", "")
+
+
+if __name__ == "__main__":
+    main()

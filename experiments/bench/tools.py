@@ -1,0 +1,130 @@
+"""Every tool on a small input, a usual one and one ten times that, and the largest inputs promised.
+
+"In Python" is the same call in a process that has made it before: the work without the start-up.
+"""
+
+import shlex
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+from PIL import Image
+
+from experiments.bench.measure import DATA, OUT, command, duration, header, row, timed
+
+HERE = OUT / "tools"
+HERE.mkdir(exist_ok=True)
+TIMES = {"small": 0.02, "usual": 1, "large": 10}
+LINES = {
+    "crop": "{d}/faces.txt -o {d}/patches.zarr",
+    "pyramid": "{d}/faces.txt -o {d}/f.zarr",
+    "cluster": "{d}/f.zarr -o {d}/fc.zarr",
+    "prune": "{usual}/fc.zarr {usual}/bc.zarr --pos {d}/f.zarr --neg {d}/b.zarr -o {d}/texture.zarr",
+    "rank": "{d}/faces.txt --size 19x19 -o {d}/ranking.zarr",
+    "select": "{d}/ranking.zarr -o {d}/rank.zarr",
+    "train": "{d}/crops.txt -b {data}/faces/backgrounds -o {d}/detector.zarr",
+    "score": "{usual}/texture.zarr {d}/faces.txt -o {d}/scores.tsv",
+    "scan": "{usual}/detector.zarr {d}/photos.txt --all -o {d}/boxes.tsv",
+    "roc": "{d}/boxes.tsv --truth {data}/faces/test.tsv -o {d}/roc.txt",
+    "show": "{d}/boxes.tsv -o {d}/marked",
+    "synth": "{data}/textures/synthesis/nuts.pgm --size {side} -o {d}/synth.png",
+    "info": "{d}/fc.zarr -o {d}/info.txt",
+}
+
+
+def listed(path: Path, names: list[Path], count: float) -> None:
+    path.write_text(
+        "".join(f"{name.absolute()}\n" for name in np.resize(names, max(round(count), 1)))
+    )
+
+
+def prepare(size: str) -> Path:
+    """Usual is 1,060 patches, 671 crops to train on, 13 photos, or a texture of 512×512."""
+    folder, times = HERE / size, TIMES[size]
+    folder.mkdir(exist_ok=True)
+    command(
+        f"tk-crop {DATA}/faces/backgrounds --random {round(1016 * times)} | tk-pyramid -o {folder}/b.zarr"
+    )
+    crops = sorted((DATA / "faces/crops").iterdir())
+    # Mirror images make up the numbers, since repeats would cluster for free.
+    for k, path in enumerate((crops + crops)[: round(1060 * times)]):
+        image = Image.open(path).resize((32, 32))
+        (image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if k >= len(crops) else image).save(
+            folder / f"{k}.png"
+        )
+    listed(
+        folder / "faces.txt",
+        [folder / f"{k}.png" for k in range(round(1060 * times))],
+        1060 * times,
+    )
+    listed(folder / "crops.txt", crops, 671 * times)
+    listed(folder / "photos.txt", sorted((DATA / "faces/test").iterdir()), 13 * times)
+    return folder
+
+
+def tools(names: list[str]) -> None:
+    folders = {size: prepare(size) for size in TIMES}
+    command(f"tk-cluster -T 0.8 {HERE}/usual/b.zarr -o {HERE}/usual/bc.zarr")
+    header("Tool", *(f"{size.capitalize()}: command; in Python" for size in TIMES))
+    for name in names:
+        cells = {}
+        for size in "usual", "small", "large":
+            side = round(512 * TIMES[size] ** 0.5)
+            line = "-q " + LINES[name].format(
+                d=folders[size], usual=folders["usual"], data=DATA, side=side
+            )
+            main, slow = (
+                import_module(f"texkit_tools.{name}").main,
+                (name, size) == ("cluster", "large"),
+            )
+            seconds = (
+                0
+                if slow
+                else timed(lambda m=main, a=line: m(shlex.split(a)), 1 + (size == "usual"))[0]
+            )
+            cells[size] = f"{command(f'tk-{name} {line}')}" + (
+                "" if slow else f"; {duration(seconds)}"
+            )
+        row(f"`tk-{name}`", *(cells[size] for size in TIMES))
+
+
+def collections() -> None:
+    header("Input", "Cost")
+    model, photos = HERE / "usual/detector.zarr", sorted((DATA / "faces/backgrounds").iterdir())
+    first = Image.open(DATA / "faces/test/Argentina.jpg").convert("RGB")
+    first.resize((640, 480)).save(HERE / "one.jpg")
+    imports = command("python -c 'import gc, numba, zarr, typer, PIL.Image; gc.freeze()'", 7)
+    warm = command(f"tk-scan {model} {HERE}/one.jpg", 7)
+    row("Importing numba, zarr, typer and Pillow", imports)
+    row("`tk-scan`, one 640×480 photo", warm)
+    for line in (
+        f"tk-scan -q {model} {HERE}/one.jpg",
+        f"tk-train -q {HERE}/small/crops.txt -b {DATA}/faces/backgrounds",
+    ):
+        row(
+            f"`{line.split()[0]}`, compiling",
+            command(f"rm -rf {HERE}/cache; NUMBA_CACHE_DIR={HERE}/cache {line}"),
+        )
+    for count in 100, 10_000:
+        listed(HERE / "many.txt", photos[:100], count)
+        for tool in "scan", "score":
+            row(f"`tk-{tool}`, {count:,} photos", command(f"tk-{tool} {model} {HERE}/many.txt"))
+    Image.fromarray(np.tile(first.resize((1024, 1024)), (8, 8, 1))).save(HERE / "large.jpg")
+    row("`tk-scan`, 8192×8192", command(f"tk-scan {model} {HERE}/large.jpg"))
+    scene = np.array(first.resize((1240, 780)))
+    frames = np.array([scene[k // 2 :, k:][:480, :640] for k in range(600)])
+    iio.imwrite(HERE / "clip.mp4", frames, plugin="pyav", codec="libx264")
+    cost = command(f"tk-scan {model} {HERE}/clip.mp4", 2)
+    row(
+        "`tk-scan`, 600 frames of 640×480 H.264",
+        f"{cost}; {600 / cost.seconds:.0f} frames a second",
+    )
+
+
+if __name__ == "__main__":
+    if names := [name for name in sys.argv[1:] or LINES if name in LINES]:
+        tools(names)
+    if "collections" in (sys.argv[1:] or ["collections"]):
+        collections()

@@ -1,0 +1,32 @@
+"""Write the demo's images, all of which come with scikit-image, into the folder given."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from skimage import data
+
+from texkit.io.images import write_image
+
+SCENES = ("brick", "clock", "coffee", "coins", "grass", "gravel", "moon", "page", "rocket", "text")
+
+
+def main(folder: Path) -> None:
+    patches = np.rint(data.lfw_subset() * 255).astype(np.uint8)
+    parts = {
+        "train-faces": patches[:70],
+        "test-faces": patches[70:100],
+        "test-others": patches[100:],
+    }
+    for part, images in parts.items():
+        for number, pixels in enumerate(images):
+            write_image(folder / part / f"{number:03}.png", pixels)
+    for name in SCENES:
+        write_image(folder / "scenes" / f"{name}.png", getattr(data, name)())
+    for number, pixels in enumerate((data.stereo_motorcycle()[0], data.chelsea())):
+        write_image(folder / "scenes" / f"{number}.png", pixels)
+    write_image(folder / "astronaut.png", data.astronaut())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

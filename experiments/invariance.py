@@ -1,0 +1,107 @@
+"""Does normalising parent vectors make the thesis's model indifferent to rotation, or to scale?
+
+Each vector is shifted so that its strongest orientation, or its strongest scale, comes first. The
+rival is the plain model, tried at every angle or size as the scanner does.
+
+python -m experiments.invariance PATCHES OUT
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from experiments.report import report
+from texkit.evaluate import roc
+from texkit.features.pyramid import Pyramids, Transform
+from texkit.features.warp import cut_each
+from texkit.io.images import read_image
+from texkit.texture.clustering import cluster
+from texkit.texture.models import ClusterModel
+from texkit.texture.pruning import prune
+from texkit.types import Array
+
+TRANSFORM = Transform(scales=3)
+SIDE = 22  # the square that stays inside a patch of 32 pixels at any angle
+
+
+def bands(vectors: Array) -> Array:
+    """(vectors, scales, orientations), without the residuals."""
+    return vectors[:, 1:-1].reshape(len(vectors), TRANSFORM.scales, -1)
+
+
+def by_rotation(vectors: Array) -> Array:
+    # The filters are odd, so half a turn changes the sign: twelve directions in all.
+    ring = np.concatenate([bands(vectors), -bands(vectors)], 2)
+    order = (ring[:, -1].argmax(1)[:, None] + np.arange(6)) % 12
+    out = vectors.copy()
+    out[:, 1:-1] = np.take_along_axis(ring, order[:, None], 2).reshape(len(out), -1)
+    return out
+
+
+def by_scale(vectors: Array) -> Array:
+    # Keep the stronger pair of neighbouring scales, and blank the rest.
+    first = (bands(vectors)[:, 2] ** 2).sum(1) > (bands(vectors)[:, 0] ** 2).sum(1)
+    out = np.zeros_like(vectors)
+    out[:, 1:13] = np.where(first[:, None], vectors[:, 7:19], vectors[:, 1:13])
+    return out
+
+
+def views(patches: Array, angles: Array | float, zooms: Array | float) -> Array:
+    poses = np.zeros((len(patches), 5)) + np.array([16, 16, SIDE, SIDE, 0])
+    poses[:, 2:4] *= np.reshape(zooms, (-1, 1))
+    poses[:, 4] = angles
+    return cut_each(patches, np.arange(len(patches)), poses, (SIDE, SIDE))
+
+
+def scorer(training: list[Array], normalise: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    class Normalised(Pyramids):
+        def vector_runs(self, pixels: Array, run: int = 1 << 16):
+            return map(normalise, super().vector_runs(pixels, run))
+
+    def pyramids(images: Array) -> Pyramids:
+        return Normalised(TRANSFORM, TRANSFORM(images).levels)
+
+    sets, limits = [pyramids(views(p, 0, 1)) for p in training], TRANSFORM.per_component([0.7])
+    inside, outside = (
+        ClusterModel(TRANSFORM, None, limits, cluster(p.parent_vectors(), limits)) for p in sets
+    )
+    model = prune(inside, outside, (lambda: sets[0].split(1 << 16), lambda: sets[1].split(1 << 16)))
+    return lambda images: model.pool(pyramids(images), "bernoulli")
+
+
+def main(folder: str, out: str) -> None:
+    *training, faces, others = (
+        np.array(
+            [read_image(str(path), False) for path in sorted(Path(folder, name).glob("*.png"))]
+        )[:, None]
+        for name in ("train-faces", "train-background", "test-faces", "test-background")
+    )
+    rng, plain, test = (
+        np.random.default_rng(0),
+        scorer(training, lambda v: v),
+        np.concatenate([faces, others]),
+    )
+    angles, zooms = rng.uniform(0, 360, len(test)), 2 ** rng.uniform(-0.5, 0.5, len(test))
+    trials = {
+        "rotation": (by_rotation, angles, 1.0, [(a, 1.0) for a in range(0, 360, 30)]),
+        "scale": (by_scale, 0.0, zooms, [(0, z) for z in (0.8, 1.0, 1.25)]),
+    }
+    for name, (normalise, angle, zoom, searched) in trials.items():
+        normalised = scorer(training, normalise)
+        scores = {
+            "unchanged, plain": plain(views(test, 0, 1)),
+            "unchanged, normalised": normalised(views(test, 0, 1)),
+            "changed, plain": plain(views(test, angle, zoom)),
+            "changed, normalised": normalised(views(test, angle, zoom)),
+            "changed, searched": np.max(
+                [plain(views(test, angle + a, zoom * z)) for a, z in searched], 0
+            ),
+        }
+        curves = {key: roc(s[: len(faces)], s[len(faces) :]) for key, s in scores.items()}
+        report(curves, Path(out, f"{name}.png"), f"Normalising parent vectors for {name}", {})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

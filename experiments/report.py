@@ -1,0 +1,42 @@
+"""Print figures for pairs of score tables beside a paper's, and draw their curves together.
+
+python -m experiments.report FOLDER PLOT TITLE NAME[=THE PAPER'S FIGURE]...
+"""
+
+import sys
+from pathlib import Path
+
+from texkit.evaluate import Curve, roc
+from texkit.io.inputs import Input
+from texkit.io.tables import read_scores
+from texkit.show.curves import plot_roc
+from texkit.show.figures import save
+
+
+def report(curves: dict[str, Curve], plot: Path, title: str, published: dict[str, str]) -> None:
+    print(f"\n{title} ({plot})")
+    print(
+        f"{'':24}{'AUC':>7}{'EER':>8}{'at 1.2%':>9}{'at 5%':>8}   {'published' * any(published.values())}"
+    )
+    for name, c in curves.items():
+        figures = f"{c.auc():7.3f}{c.eer():8.1%}{c.recall_at(0.012):9.1%}{c.recall_at(0.05):8.1%}"
+        print(f"{name:24}{figures}   {published.get(name, '')}")
+    save(plot_roc(curves, title), str(plot))
+
+
+def main(folder: str, plot: str, title: str, *entries: str) -> None:
+    published = dict(entry.partition("=")[::2] for entry in entries)
+    curves = {
+        name: roc(
+            *(
+                read_scores(Input(f"{folder}/{name}.{side}.tsv", "scores"))
+                for side in ("pos", "neg")
+            )
+        )
+        for name in published
+    }
+    report(curves, Path(folder, plot), title, published)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,93 @@
+"""Video, streaming, and a Dask cluster on this machine."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from itertools import count, islice
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+import samples
+from conftest import refused, tk
+from distributed import Client
+
+from texkit import parallel
+
+pytestmark = pytest.mark.usefixtures("here")
+SCAN = "scan v1/detector.zarr.zip"
+
+
+def test_video_rows_name_their_frame(trained):
+    rng, frames = np.random.default_rng(0), []
+    ground = samples.background(rng, (208, 160))
+    for k in range(5):
+        samples.paste_arrow(frame := ground.copy(), (20 + 25 * k, 50, 48, 48), rng)
+        frames.append(frame)
+    iio.imwrite("clip.mp4", np.array(frames), plugin="pyav", codec="mpeg4")
+    rows = tk("scan", trained, "clip.mp4").rows
+    assert [(int(row["frame"]), round((float(row["x"]) - 20) / 25)) for row in rows] == [
+        (k, k) for k in range(5)
+    ]
+    Path("broken.mp4").write_bytes(Path("clip.mp4").read_bytes()[:500])
+    assert "broken.mp4" in refused(f"{SCAN} broken.mp4")
+
+
+def test_a_map_is_ordered_and_reads_only_a_little_ahead(monkeypatch):
+    monkeypatch.setattr(parallel, "jobs", 3)
+    items = count()
+    assert list(
+        islice(parallel.imap(lambda k: time.sleep(0.003 * (k % 3)) or k, items), 20)
+    ) == list(range(20))
+    assert next(items) <= 20 + 4 * 3
+
+
+@pytest.fixture
+def cluster(here):
+    """A scheduler and two workers, each a process of its own, on the loopback interface."""
+    with ExitStack() as stack:
+
+        def start(role, *options):
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.dask_{role}",
+                "--scheduler-file",
+                here / "scheduler.json",
+            ]
+            common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = subprocess.Popen(
+                [*command, *common, *options], cwd=here.parent, stderr=subprocess.DEVNULL
+            )
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = [start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
+        with Client(scheduler_file=here / "scheduler.json", timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
+        yield address, workers
+
+
+def test_a_cluster_gives_the_local_rows_though_a_worker_dies(cluster):
+    address, workers = cluster
+    line = "score v1/rank-model.zarr.zip faces-train others-test"
+    assert tk(line, "--scheduler", address).out == tk(line).out
+    names = [f"arrows/train/{k:02}.png\n" for k in range(16)] * 4
+    command = [*f"tk-{SCAN} --all --scheduler".split(), address]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        process.stdin.writelines(names[:40])
+        process.stdin.flush()
+        early = process.stdout.readline()  # rows come before the input ends
+        workers[0].kill()
+        process.stdin.writelines(names[40:])
+        process.stdin.close()
+        assert early + process.stdout.read() == tk(f"{SCAN} --all", stdin="".join(names)).out
+    assert process.returncode == 0
+    assert "missing.png" in refused(f"{SCAN} missing.png --scheduler {address}")
