@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 import texkit
-from texkit.boxes import Box, Photo, overlaps, to_poses
-from texkit.detect.scanner import Options, turn
+from texkit.boxes import Box, Photo, overlaps, to_poses, turn
+from texkit.detect.layout import Options
 from texkit.evaluate import precision_recall
 from texkit.io.annotations import read_boxes
 from texkit.io.inputs import Input

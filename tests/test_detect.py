@@ -9,7 +9,7 @@ from PIL import Image
 import texkit
 from texkit import svm
 from texkit.boxes import Box, overlaps, to_poses
-from texkit.detect import maxima, scanner, trees
+from texkit.detect import layout, maxima, trees
 from texkit.detect.votes import VoteTable
 from texkit.detect.window import Window
 
@@ -101,7 +101,7 @@ def test_turned_objects_are_found_with_their_angle(model, angle):
 def test_tiles_do_not_change_what_is_found(model, monkeypatch):
     pixels, boxes = samples.scene(np.random.default_rng(4))
     whole = texkit.scan(model, pixels)
-    monkeypatch.setattr(scanner, "TILE", 16)
+    monkeypatch.setattr(layout, "TILE", 16)
     assert (fit_of(whole, boxes) > 0.7).all()
     assert (fit_of(texkit.scan(model, pixels), [box[:4] for box in whole]) > 0.9).all()
 

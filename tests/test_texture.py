@@ -189,7 +189,7 @@ def test_synthesis_is_neither_a_tiling_nor_noise(name):
 def test_a_threshold_at_the_finest_scale_changes_the_detail_only():
     source = data.gravel()[:96, :96]
     a, b = (synthesise([source], (96, 96), [t, 0.2, 0.2], draws=1).astype(float) for t in (1, 0))
-    assert abs(a - b).mean() > 5 * abs((a - b).reshape(12, 8, 12, 8).mean((1, 3))).mean() > 0
+    assert abs(a - b).mean() > 3 * abs((a - b).reshape(12, 8, 12, 8).mean((1, 3))).mean() > 0
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 40))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from texkit.boxes import Box
-from texkit.detect.scanner import Options
+from texkit.detect.layout import Options
 from texkit.errors import InputError
 from texkit.io import images as files
 from texkit.io.sources import Source

@@ -77,3 +77,10 @@ def overlaps(a: Array, b: Array, of_first: bool = False) -> Array:
     shared = (high - low).clip(0).prod(-1)
     area = a[..., 2] * a[..., 3]
     return shared / (area if of_first else area + b[..., 2] * b[..., 3] - shared)
+
+
+def turn(offsets: Array, degrees: Array) -> Array:
+    """Offsets in the frames of turned boxes, as offsets on the photo."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    x, y = offsets.T
+    return np.column_stack([cos * x + sin * y, cos * y - sin * x])

@@ -6,12 +6,14 @@ own file, so a kernel calls no kernel of another file.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from texkit.progress import log
 from texkit.types import Array
@@ -19,9 +21,21 @@ from texkit.types import Array
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):
+    """Before it loads anything, numba's cache readies the whole compiler, which takes half a
+    second. Finished kernels that do not allocate need none of it."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that Python calls."""
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    """Compile a function that Python calls, and keep the result on disk."""
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written to: compile on every run
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

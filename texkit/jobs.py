@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from texkit.boxes import Photo
-from texkit.detect.scanner import Options, scan
+from texkit.detect.layout import Options
+from texkit.detect.scanner import scan
 from texkit.features.colour import to_planes
 from texkit.features.warp import Mipmap
 from texkit.io.images import resize

@@ -45,11 +45,10 @@ class Command:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function, self.name = function, "tk-" + function.__module__.rpartition(".")[2]
-        self.status = 0
 
     def parser(self) -> Any:
-        def run(jobs: int | None, quiet: bool, version: bool, **options: Any) -> None:
-            self.status = self._guarded(jobs, quiet, options)
+        def run(jobs: int | None, quiet: bool, version: bool, **options: Any) -> int:
+            return self._guarded(jobs, quiet, options)
 
         own, shared = (inspect.signature(f).parameters.values() for f in (self.function, _shared))
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
@@ -66,7 +65,7 @@ class Command:
             gc.set_threshold(200_000)
             warnings.simplefilter("ignore")
         try:
-            status = self.parser().main(arguments, self.name, standalone_mode=False) or self.status
+            status = self.parser().main(arguments, self.name, standalone_mode=False)
         except typer.TyperException as error:
             status = self._fail(error.format_message(), error.exit_code)
         if arguments is None:

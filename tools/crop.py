@@ -12,7 +12,7 @@ def main(
     inputs: Annotated[
         list[str] | None,
         Argument(
-            metavar="[IMAGES|BOXES]...",
+            metavar="IMAGES|BOXES",
             help="Images, or boxes in any format; by default, standard input.",
         ),
     ] = None,

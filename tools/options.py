@@ -19,19 +19,17 @@ FAMILIES = ("grey", "tomography", "horizontal", "vertical", "diagonal")
 
 Images = Annotated[
     list[str] | None,
-    Argument(
-        metavar="[IMAGES]...", help="Files, folders, lists or stores; by default, standard input."
-    ),
+    Argument(metavar="IMAGES", help="Files, folders, lists or stores; by default, standard input."),
 ]
 ModelAndImages = Annotated[
     list[str] | None,
-    Argument(metavar="MODEL [IMAGES]...", help="The model, unless -m gives it; then the images."),
+    Argument(metavar="MODEL IMAGES", help="The model, unless -m gives it; then the images."),
 ]
 Models = Annotated[
     list[str] | None,
     Option("-m", "--model", metavar="[LABEL=]PATH", help="One of several models; repeat for each."),
 ]
-StoreIn = Annotated[str | None, Argument(metavar="[STORE]", help="By default, standard input.")]
+StoreIn = Annotated[str | None, Argument(metavar="STORE", help="By default, standard input.")]
 StoreOut = Annotated[
     str | None,
     Option(

@@ -13,7 +13,10 @@ from .output import step, store_output
 def main(
     clusters: Annotated[
         list[str] | None,
-        Argument(metavar="OBJECT BACKGROUND", help="The two sets of clusters; none with --update."),
+        Argument(
+            metavar="CLUSTERS",
+            help="The object's clusters, then the background's; none with --update.",
+        ),
     ] = None,
     pos: Annotated[
         list[str] | None, Option(metavar="STORE", help="Pyramids of the object; may be repeated.")

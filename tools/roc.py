@@ -17,8 +17,8 @@ def main(
     tables: Annotated[
         list[str] | None,
         Argument(
-            metavar="POSITIVES NEGATIVES | [BOXES]",
-            help="Two tables of scores; or detections, by default on standard input.",
+            metavar="TABLES",
+            help="The scores of positives, then of negatives; or detections, by default on standard input.",
         ),
     ] = None,
     truth: Annotated[

@@ -2,8 +2,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from texkit.errors import UsageError
-
 from . import options
 from .command import Command
 from .output import spare_images
@@ -61,7 +59,7 @@ def main(
     from dataclasses import replace
     from itertools import chain, islice
 
-    from texkit.detect.scanner import Options
+    from texkit.detect.layout import Options
     from texkit.io.export import write_boxes
     from texkit.io.mapping import map_images
     from texkit.io.sources import find_images, open_inputs
@@ -69,8 +67,6 @@ def main(
     from texkit.jobs import Scanning
     from texkit.progress import track
 
-    if min_size and max_size and min_size > max_size:
-        raise UsageError("--min-size is larger than --max-size")
     spare_images(output)
     models, images = options.load_models(arguments, model)
     second = options.load_models([then], None)[0][0] if then else None

@@ -18,7 +18,8 @@ def main(
     inputs: Annotated[
         list[str] | None,
         Argument(
-            metavar="[BOXES | STORE | IMAGES | MODEL IMAGES]...", help="By default, standard input."
+            metavar="INPUTS",
+            help="Boxes, a store, images, or a model and images; by default, standard input.",
         ),
     ] = None,
     output: Annotated[

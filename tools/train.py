@@ -12,7 +12,7 @@ def main(
     examples: Annotated[
         list[str] | None,
         Argument(
-            metavar="[CROPS|BOXES]...",
+            metavar="CROPS|BOXES",
             help="Crops of the object, or boxes in any format; by default, standard input.",
         ),
     ] = None,

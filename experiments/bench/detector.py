@@ -16,7 +16,7 @@ import texkit
 from experiments.bench import peers
 from experiments.bench.measure import DATA, OUT, command, header, race, read_all, row, timed
 from texkit.boxes import Box, Photo, with_label
-from texkit.detect.scanner import Options
+from texkit.detect.layout import Options
 from texkit.evaluate import precision_recall
 from texkit.io.annotations import read_boxes
 from texkit.io.inputs import Input

@@ -6,8 +6,9 @@ import numpy as np
 
 from texkit.detect.detector import Detector
 from texkit.detect.examples import Scene
+from texkit.detect.layout import Options, tiles
 from texkit.detect.maxima import group
-from texkit.detect.scanner import Options, candidates, tiles
+from texkit.detect.scanner import candidates
 from texkit.detect.window import Window
 from texkit.features.warp import Mipmap
 from texkit.parallel import imap

@@ -8,7 +8,8 @@ import numpy as np
 from texkit.boxes import overlaps, to_poses
 from texkit.detect.detector import Detector
 from texkit.detect.examples import Examples, Scene
-from texkit.detect.scanner import Options, scan
+from texkit.detect.layout import Options
+from texkit.detect.scanner import scan
 from texkit.features.warp import Mipmap
 from texkit.parallel import imap
 from texkit.types import Array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from texkit.detect.scanner import turn
+from texkit.boxes import turn
 from texkit.types import Array
 
 RIDGE = 30.0  # of the mean variance, for one object; it falls with the root of their number

@@ -74,10 +74,10 @@ def rank(
     """Rank the measurements of (n, h, w) patches, and keep the best of the given families."""
     n, height, width = patches.shape
     if holdout is None:  # a fifth; more of a small set, up to half of it
-        holdout = min(max(n // 5, min(USUAL_HOLDOUT, n // 2)), 2000)
-    if n - holdout < FEWEST or not holdout:
+        holdout = min(max(n // 5, min(USUAL_HOLDOUT, n // 2, n - FEWEST), 1), 2000)
+    if n - holdout < FEWEST:
         raise InputError(
-            f"{n} images are too few: the fit needs {FEWEST}, and the threshold {holdout or 1} more"
+            f"{n} images are too few: the fit needs {FEWEST}, and the threshold {holdout} more"
         )
     order = np.random.default_rng(seed).permutation(n)
     held_out, patches = patches[np.sort(order[:holdout])], patches[np.sort(order[holdout:])]

@@ -94,6 +94,12 @@ class PyramidModel(Model):
             SHORTLIST, min(photo.size[0] * photo.size[1] // PIXELS_PER_WINDOW, len(poses) // 4)
         )
         poses = poses[leaders[np.argsort(-scores[leaders], kind="stable")[:count]]]
-        parts = np.array_split(poses, len(poses) // 1024 + 1)
-        scores = np.concatenate([self.score_poses(photo, part, method) for part in parts])
-        return poses, scores
+        scores = np.empty(len(poses))
+        for start in range(0, len(poses), 1024):
+            patches = photo.cut(
+                poses[start : start + 1024], self.sweep.window, 3 if self.colour else 1
+            )
+            # A flat window is no object, though a density of vectors is highest there.
+            flat = np.ptp(patches[:, 0], axis=(1, 2)) < 2
+            scores[start : start + 1024] = np.where(flat, np.nan, self.score(patches, method))
+        return poses[~np.isnan(scores)], scores[~np.isnan(scores)]
