@@ -15,7 +15,7 @@ $(OUT)/figures.txt: $(OUT)/faces.tsv $(OUT)/others.tsv
 	tk-roc $^ --plot $(OUT)/roc.png -o $@
 
 $(OUT)/found.txt: $(OUT)/face.zarr
-	tk-scan $< $(OUT)/data/astronaut.png -o $@
+	tk-scan $< $(OUT)/data/astronaut.png --min-size 50 -o $@
 
 $(OUT)/astronaut.png: $(OUT)/found.txt
 	tk-show $< -o $@

@@ -23,7 +23,15 @@ def main(folder: Path) -> None:
             write_image(folder / part / f"{number:03}.png", pixels)
     for name in SCENES:
         write_image(folder / "scenes" / f"{name}.png", getattr(data, name)())
-    for number, pixels in enumerate((data.stereo_motorcycle()[0], data.chelsea())):
+    for number, pixels in enumerate(
+        (
+            *data.stereo_motorcycle()[:2],
+            data.chelsea(),
+            data.hubble_deep_field(),
+            data.immunohistochemistry(),
+            data.logo()[..., :3],
+        )
+    ):
         write_image(folder / "scenes" / f"{number}.png", pixels)
     write_image(folder / "astronaut.png", data.astronaut())
 

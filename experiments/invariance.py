@@ -67,7 +67,9 @@ def scorer(training: list[Array], normalise: Callable[[Array], Array]) -> Callab
     inside, outside = (
         ClusterModel(TRANSFORM, None, limits, cluster(p.parent_vectors(), limits)) for p in sets
     )
-    model = prune(inside, outside, (lambda: sets[0].split(1 << 16), lambda: sets[1].split(1 << 16)))
+    model = prune(
+        inside, outside, (lambda: sets[0].split(1 << 16), lambda: sets[1].split(1 << 16)), theta=0.6
+    )
     return lambda images: model.pool(pyramids(images), "bernoulli")
 
 

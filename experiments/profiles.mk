@@ -9,10 +9,13 @@ TEST = $(call curve,$(1),$(2),$(PATCHES)/pose-test-profile,$(PATCHES)/test-backg
 
 $(eval $(call TRAIN,thesis,,0.7,0.8))
 $(eval $(call TRAIN,fine,$(FINE_PYRAMID),$(FINE_T),$(FINE_T),$(FINE_PRUNE)))
+$(eval $(call TRAIN,raw,$(FINE_PYRAMID) --contrast none,0.35,0.35,$(FINE_PRUNE)))
 $(eval $(call TEST,mixture,thesis,--method mixture))
 $(eval $(call TEST,bernoulli,thesis,--method bernoulli))
 $(eval $(call TEST,learned,fine))
+$(eval $(call TEST,learned-unequalised,raw))
 
 report:
 	@$(REPORT) $(OUT) roc.png "Profiles, by models of frontal faces" \
-		"mixture=80% at 5%, on its own photos" "bernoulli=much worse than the mixture" learned
+		"mixture=80% at 5%, on its own photos" "bernoulli=much worse than the mixture" \
+		learned learned-unequalised

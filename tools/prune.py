@@ -86,8 +86,9 @@ def main(
     models = [read_record(store) for store in stores]
     for store in *stores, *sides[0], *sides[1]:
         models[0].transform.require(read_transform(store), store.name)
-    if grid > 1 and not all(map(uniform_size, sides[0] + sides[1])):
-        raise UsageError("--grid needs pyramids of one size; make them with --size")
+    window = uniform_size(*sides[0])
+    if grid > 1 and not window:
+        raise UsageError("--grid needs objects of one size; make their pyramids with --size")
     examples: Any = tuple(partial(chain_pyramids, side) for side in sides)
     settings: dict[str, Any] = {"theta": theta, "keep": counts, "weights": weights, "grid": grid}
     past = (store.history for store in (*stores, *sides[0], *sides[1]))
@@ -99,6 +100,7 @@ def main(
             model = pruning.update(models[0], examples, cost, seed)
         else:
             model = pruning.prune(models[0], models[1], examples, theta, (counts[0], counts[-1]))
+            model.window = window
             if weights == "learned":
                 model = pruning.learn_weights(model, examples, grid, cost, seed)
             model = pruning.calibrate(model, examples)

@@ -24,7 +24,7 @@ from texkit.io.sources import Source
 from texkit.jobs import Scanning
 from texkit.parallel import imap
 
-DLIB_COSTS = (1, 5, 25)
+DLIB_COSTS = (1, 10)
 
 
 class Job(NamedTuple):

@@ -14,7 +14,7 @@ from texkit.features.warp import Mipmap
 from texkit.parallel import imap
 from texkit.types import Array
 
-PASS_ONE_IN = (200, 2000)  # pixels of a level, for each window above the dense stage's two bars
+PASS_ONE_IN = (250, 2600)  # pixels of a level, for each window above the dense stage's two bars
 BAR_PIXELS = 1_000_000  # of levels, that the bars are set on
 
 

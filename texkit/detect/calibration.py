@@ -48,13 +48,13 @@ def calibrate(model: Detector, held: Examples) -> Forecast:
     false = np.concatenate([np.zeros(0), *(wrong for _, wrong in outcomes)])
     photos = sum(scene.photos for scene in held.scenes)
     # A few scores are a rough guide to the next ones, so each counts as a bell around itself.
-    # One imagined score of each kind, at the margins, settles it where there are none.
-    levels = np.linspace(-0.6, 1.5, 211)
+    # The fewer they are, the wider it is. One imagined score of each kind, at the margins, settles it where there are none.
+    levels = np.linspace(-0.5, 0.9, 141)  # within the margins, where the last fit will put the gap
     recall = _above(np.r_[hits, 0.8], levels, 0.1 + 0.4 / math.sqrt(len(hits) + 1)) / (
         len(hits) + 1
     )
     per_object = 1 / len(hits) if len(held.boxes) else CAUTION / max(photos, len(held.scenes), 1)
-    wrong = _above(np.r_[false, -0.4], levels, 0.12) * per_object
+    wrong = _above(np.r_[false, -0.1], levels, 0.08 + 0.35 / math.sqrt(max(photos, 1))) * per_object
     f1 = 2 * recall / (1 + recall + wrong)
     threshold = round(float(levels[f1.argmax()]), 2)
     real = [wrong for (_, wrong), scene in zip(outcomes, held.scenes, strict=True) if scene.photos]

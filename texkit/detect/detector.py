@@ -21,12 +21,12 @@ from texkit.model import Model, Sweep
 from texkit.svm import Linear
 from texkit.types import Array, Size
 
-BATCH = 256
+BATCH = 512
 SPARE = 48  # windows below the dense stage's bar that a photo may still send on
 FEW = 8  # and the same for the later stages
 LAST_LOOK = -0.3  # the score that earns a merged box its last looks
 VIEWS = (-1.0, 1.04, -0.96, 1.0)  # their zooms; the negative ones are mirrored, if that is allowed
-FLOORS = (-0.8, -0.5)  # the fine scores that earn a box its first move, and its second
+FLOOR = -0.65  # the fine score that earns a box a move
 TREES_SAY = 0.6  # their share of the final score
 HANDICAP = 0.5  # at most, for an unusual size; the margins of the two classes lie 2 apart
 AGREE = 0.5  # the overlap from which two boxes are averaged
@@ -92,20 +92,28 @@ class Detector(Model):
 
     def refine(self, photo: Mipmap, poses: Array) -> tuple[Array, Array]:
         """The fine stage: score, move what scores well, and score again."""
-        scores, moved = self._look(photo, poses, FLOORS[0])
-        for step, floor in enumerate(FLOORS):
-            kept = _best(scores, max((scores > floor).sum(), FEW))
-            if step:  # by now, many have arrived at the same place
-                kept = kept[np.unique(group(moved[kept], scores[kept], 0.8, 1.0)[0])]
-            poses, scores = moved[kept], scores[kept]
-            again, moved = self._look(photo, poses, -np.inf)
-            scores += 0.7 * (again - scores)  # each look has its own noise
+        scores, moved = np.empty(len(poses)), poses.copy()
+        for rows in _batches(len(poses)):
+            features = self.frame.features(self.cut(photo, poses[rows]))
+            scores[rows] = self.fine(*features)
+            good = _promising(scores[rows])
+            moved[rows][good] = displaced(
+                poses[rows][good], predict_moves(self.moves, features.values[good])
+            )
+        good = _promising(scores)
+        poses, scores = moved[good], scores[good]
+        for rows in _batches(len(poses)):
+            again = self.fine(*self.frame.features(self.cut(photo, poses[rows])))
+            scores[rows] += 0.7 * (again - scores[rows])
         return poses, scores
 
     def verify(
         self, photo: Mipmap, poses: Array, scores: Array, method: str
     ) -> tuple[Array, Array]:
-        poses, scores = self.refine(photo, poses[self.shortlist(scores + self.prior(poses))])
+        chosen = self.shortlist(scores + self.prior(poses))
+        # An object shows at one angle only, so more angles need not send on as many more windows.
+        chosen = chosen[: int(len(chosen) / max(len(np.unique(poses[:, 4])), 1) ** 0.4)]
+        poses, scores = self.refine(photo, poses[chosen])
         scores += self.prior(poses)
         poses, scores, support = _consensus(self._clipped(poses, photo.size), scores)
         # Each look has its own noise, so the few boxes that are left get several.
@@ -139,17 +147,6 @@ class Detector(Model):
 
     def cut(self, photo: Mipmap, poses: Array) -> Array:
         return photo.cut(self.frame.framed(poses), self.frame.patch, self.frame.planes)
-
-    def _look(self, photo: Mipmap, poses: Array, floor: float) -> tuple[Array, Array]:
-        """The fine scores; and the poses, corrected where they score enough to matter."""
-        scores, moved = np.empty(len(poses)), poses.copy()
-        for rows in _batches(len(poses)):
-            features = self.frame.features(self.cut(photo, poses[rows]))
-            scores[rows] = batch = self.fine(*features)
-            good = _best(batch, max((batch > floor).sum(), FEW))
-            moves = predict_moves(self.moves, features.values[good])
-            moved[rows][good] = displaced(poses[rows][good], moves)
-        return scores, moved
 
     def _with_trees(self, patches: Array, scores: Array) -> Array:
         return scores + TREES_SAY * (self.trees(patches) - scores) if self.trees else scores
@@ -185,6 +182,10 @@ class Detector(Model):
 
 def _best(scores: Array, count: int) -> Array:
     return np.argsort(-scores, kind="stable")[:count]
+
+
+def _promising(scores: Array) -> Array:
+    return _best(scores, max((scores > FLOOR).sum(), FEW))
 
 
 def _batches(count: int) -> list[slice]:

@@ -24,7 +24,8 @@ SCENE_PIXELS = 1 << 19  # an empty photo is shrunk to this
 ALL_PIXELS = 200_000_000  # and beyond this many, a sample of them will do
 SHEET = 512  # small backgrounds are laid side by side, up to this
 TINT = 1.5  # the mean |chroma| from which an image has colour
-MADE_UP = 24  # scenes, where there are no backgrounds
+ENOUGH = 1_500_000  # pixels of background; with fewer, crops get made-up scenes as well
+MADE_UP = 384  # the side of those
 
 
 def load_examples(
@@ -62,8 +63,8 @@ def load_examples(
             "there are no backgrounds, so some are made up; photos of where the object is not "
             "(--background) would cut the false positives sharply"
         )
-    if len(crops) and (short := MADE_UP - sum(s.pixels for s in scenes) // 2**16) > 0:
-        made = imap(lambda r: surrogates.scene(crops[:256, 0], 384, r), rng.spawn(short))
+    if len(crops) and (short := 24 * (ENOUGH - sum(s.pixels for s in scenes)) // ENOUGH) > 0:
+        made = imap(lambda r: surrogates.scene(crops[:256, 0], MADE_UP, r), rng.spawn(short))
         scenes += [Scene(Mipmap(to_planes(pixels[None], colour)[0]), photos=0) for pixels in made]
     return Examples(crops, scenes, colour, width)
 

@@ -59,10 +59,10 @@ def read_pyramids(store: Store) -> Iterator[tuple[list[str], "Pyramids"]]:
             yield names, Pyramids(transform, levels)
 
 
-def uniform_size(store: Store) -> Size | None:
-    """The size of the images in a store of pyramids, if they all have the same."""
-    sizes = store.read("sizes")
-    return (int(sizes[0, 0]), int(sizes[0, 1])) if (sizes == sizes[0]).all() else None
+def uniform_size(*stores: Store) -> Size | None:
+    """The size of the images in stores of pyramids, if they all have the same."""
+    sizes = {(w, h) for store in stores for w, h in np.unique(store.read("sizes"), axis=0).tolist()}
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def count_pixels(store: Store) -> int:

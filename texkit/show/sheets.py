@@ -47,6 +47,7 @@ def contact_sheet(images: Named) -> Figure:
 def evidence_sheet(images: Named, maps: Sequence[Array], scores: Sequence[float]) -> Figure:
     """Each image beside a heat map of what speaks for the object and what against, on one scale."""
     drawing, axes = _grid(images, 1.2 if len(images) > 2 else 3, panels=2)
+    maps = [_smoothed(heat) for heat in maps]
     limit = np.quantile(np.concatenate([abs(m).ravel() for m in maps]), 0.98) or 1
     for k, ((name, pixels), heat, score) in enumerate(zip(images, maps, scores, strict=True)):
         for panel in axes[2 * k : 2 * k + 2]:
@@ -61,6 +62,16 @@ def evidence_sheet(images: Named, maps: Sequence[Array], scores: Sequence[float]
     )
     bar.ax.set_yticklabels(["against", "", "for"], size=8)
     return drawing
+
+
+def _smoothed(heat: Array) -> Array:
+    """Single votes are noise to the eye; what matters is where they add up."""
+    width = max(min(heat.shape) / 28, 0.5)
+    taps = np.exp(-0.5 * (np.arange(-int(3 * width), int(3 * width) + 1) / width) ** 2)
+    for axis in 0, 1:
+        padded = np.pad(heat, [(len(taps) // 2 * (k == axis),) * 2 for k in (0, 1)], "symmetric")
+        heat = np.apply_along_axis(np.convolve, axis, padded, taps / taps.sum(), "valid")
+    return heat
 
 
 def response_sheet(images: Named, pixels: Sequence[Array], title: str) -> Figure:
