@@ -21,12 +21,12 @@ from texkit.model import Model, Sweep
 from texkit.svm import Linear
 from texkit.types import Array, Size
 
-BATCH = 512
+BATCH = 256
 SPARE = 48  # windows below the dense stage's bar that a photo may still send on
 FEW = 8  # and the same for the later stages
 LAST_LOOK = -0.3  # the score that earns a merged box its last looks
 VIEWS = (-1.0, 1.04, -0.96, 1.0)  # their zooms; the negative ones are mirrored, if that is allowed
-FLOOR = -0.65  # the fine score that earns a box a move
+FLOORS = (-0.7, -0.4)  # the fine scores that earn a box its first move, and its second
 TREES_SAY = 0.6  # their share of the final score
 HANDICAP = 0.5  # at most, for an unusual size; the margins of the two classes lie 2 apart
 AGREE = 0.5  # the overlap from which two boxes are averaged
@@ -92,20 +92,26 @@ class Detector(Model):
 
     def refine(self, photo: Mipmap, poses: Array) -> tuple[Array, Array]:
         """The fine stage: score, move what scores well, and score again."""
+        scores, moved = self._look(photo, poses)
+        for step, floor in enumerate(FLOORS):
+            kept = _promising(scores, floor)
+            if step:  # by now, many have arrived at the same place
+                kept = kept[np.unique(group(moved[kept], scores[kept], 0.8, 1.0)[0])]
+            poses, scores = moved[kept], scores[kept]
+            again, moved = self._look(photo, poses)
+            scores += 0.7 * (again - scores)
+        return poses, scores
+
+    def _look(self, photo: Mipmap, poses: Array) -> tuple[Array, Array]:
+        """The fine scores; and the poses, corrected where they score enough to matter."""
         scores, moved = np.empty(len(poses)), poses.copy()
         for rows in _batches(len(poses)):
             features = self.frame.features(self.cut(photo, poses[rows]))
             scores[rows] = self.fine(*features)
-            good = _promising(scores[rows])
-            moved[rows][good] = displaced(
-                poses[rows][good], predict_moves(self.moves, features.values[good])
-            )
-        good = _promising(scores)
-        poses, scores = moved[good], scores[good]
-        for rows in _batches(len(poses)):
-            again = self.fine(*self.frame.features(self.cut(photo, poses[rows])))
-            scores[rows] += 0.7 * (again - scores[rows])
-        return poses, scores
+            good = _promising(scores[rows], FLOORS[0])
+            moves = predict_moves(self.moves, features.values[good])
+            moved[rows][good] = displaced(poses[rows][good], moves)
+        return scores, moved
 
     def verify(
         self, photo: Mipmap, poses: Array, scores: Array, method: str
@@ -184,8 +190,8 @@ def _best(scores: Array, count: int) -> Array:
     return np.argsort(-scores, kind="stable")[:count]
 
 
-def _promising(scores: Array) -> Array:
-    return _best(scores, max((scores > FLOOR).sum(), FEW))
+def _promising(scores: Array, floor: float) -> Array:
+    return _best(scores, max((scores > floor).sum(), FEW))
 
 
 def _batches(count: int) -> list[slice]:
