@@ -1,7 +1,7 @@
 # `make help` lists the targets. Everything that they make goes under build/.
 PYTHON ?= python3
 VENV ?= .venv
-# The folder with the benchmark archives; docs/experiments.md says what they hold.
+# The folder with the benchmark archives; docs/results.md says what they hold.
 ARCHIVES ?= ../shared/data
 export DATA ?= build/data
 export PATH := $(abspath $(VENV))/bin:$(PATH)

@@ -16,7 +16,8 @@ from texkit.show.figures import save
 def report(curves: dict[str, Curve], plot: Path, title: str, published: dict[str, str]) -> None:
     print(f"\n{title} ({plot})")
     print(
-        f"{'':24}{'AUC':>7}{'EER':>8}{'at 1.2%':>9}{'at 5%':>8}   {'published' * any(published.values())}"
+        f"{'':24}{'AUC':>7}{'EER':>8}{'at 1.2%':>9}{'at 5%':>8}"
+        + "   published" * any(published.values())
     )
     for name, c in curves.items():
         figures = f"{c.auc():7.3f}{c.eer():8.1%}{c.recall_at(0.012):9.1%}{c.recall_at(0.05):8.1%}"

@@ -1,4 +1,4 @@
-"""Real processes that are killed, cut off, starved of disk or memory, or raced against each other."""
+"""Real processes that are killed, cut off, starved of disk or memory, or raced."""
 
 import os
 import signal
@@ -130,7 +130,7 @@ def test_two_tools_share_a_cold_compile_cache():
 
 
 def peak_megabytes(line):
-    """Run a tool with its heap capped at 2 GB of address space, and give its peak of resident memory."""
+    """Run a tool with its heap capped at 2 GB, and give its peak of resident memory."""
     program = (
         "import resource, subprocess, sys\n"
         "resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))\n"

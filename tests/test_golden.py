@@ -1,4 +1,4 @@
-"""Every tool against its golden files. Rewrite them with `pytest --update-golden`, and read the diff.
+"""Every tool against its golden files, which `pytest --update-golden` rewrites.
 
 Inputs that a fit would make sensitive to rounding come from `format-1`, which never changes.
 """
@@ -106,7 +106,8 @@ def test_score_with_several_models(golden):
     for name in "brick", "grass", "gravel":
         tk(f"pyramid {name}.png --scales 1 -o {name}.zarr")
     result = tk(
-        "score -m brick.zarr -m lawn=grass.zarr -m gravel.zarr -T 0.3 brick-2.png grass-2.png gravel-2.png"
+        "score -m brick.zarr -m lawn=grass.zarr -m gravel.zarr -T 0.3"
+        " brick-2.png grass-2.png gravel-2.png"
     )
     assert [row["label"] for row in result.rows] == ["brick", "lawn", "gravel"]
     golden("score-several", result.out, absolute=0.01)
@@ -121,7 +122,8 @@ def test_score_with_several_models(golden):
         ("rotate", "v1/detector.zarr.zip arrows/test/00.png --rank --rotate 45"),
         (
             "then",
-            "v1/rank-model.zarr.zip portrait.png --rank --min-size 36 --then v1/texture-model.zarr.zip",
+            "v1/rank-model.zarr.zip portrait.png --rank --min-size 36"
+            " --then v1/texture-model.zarr.zip",
         ),
         ("jsonl", "v1/detector.zarr.zip arrows/test/00.png --rank --format jsonl"),
         ("coco", "v1/detector.zarr.zip arrows/test/00.png --rank --format coco"),

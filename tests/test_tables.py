@@ -99,7 +99,8 @@ def annotate(form, boxes):
     """Write (x, y, w, h, ignore) boxes on a.png in a format. Returns what to name."""
     if form == "voc":
         items = (
-            f"<object><name>cat</name><difficult>{int(i)}</difficult><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
+            f"<object><name>cat</name><difficult>{int(i)}</difficult>"
+            f"<bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
             f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>"
             for x, y, w, h, i in boxes
         )
@@ -110,12 +111,14 @@ def annotate(form, boxes):
         return "set/Annotations"
     if form == "dlib":
         items = (
-            f"<box left='{x}' top='{y}' width='{w}' height='{h}' ignore='{int(i)}'><label>cat</label></box>"
+            f"<box left='{x}' top='{y}' width='{w}' height='{h}' ignore='{int(i)}'>"
+            "<label>cat</label></box>"
             for x, y, w, h, i in boxes
         )
         return save(
             "d.xml",
-            f"<?xml version='1.0'?><dataset><images><image file='images/a.png'>{''.join(items)}</image></images></dataset>",
+            "<?xml version='1.0'?><dataset><images><image file='images/a.png'>"
+            f"{''.join(items)}</image></images></dataset>",
         )
     if form == "coco":
         items = [

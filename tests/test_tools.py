@@ -1,4 +1,4 @@
-"""What holds across the tools: pipes equal files, models are interchangeable, and errors are one line."""
+"""Across the tools: pipes equal files, models are interchangeable, and errors are one line."""
 
 import json
 import subprocess
@@ -180,7 +180,8 @@ def test_the_variants_of_selection_score_and_scan(options):
         ("crop faces-few --random 5", 1, "--size"),
         ("prune v1/clusters.zarr.zip", 2, "--pos and --neg"),
         (
-            "prune v1/clusters.zarr.zip v1/clusters.zarr.zip --pos v1/pyramids.zarr.zip --neg v1/pyramids.zarr.zip",
+            "prune v1/clusters.zarr.zip v1/clusters.zarr.zip"
+            " --pos v1/pyramids.zarr.zip --neg v1/pyramids.zarr.zip",
             1,
             "too alike",
         ),

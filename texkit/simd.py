@@ -99,7 +99,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_primitive
 def gather_pairs(typing: Any, array: Any, indices: Any, first: Any, lanes: Any) -> Any:
-    """For each i of `indices[first : first + lanes]`: `array[i]` and `array[i + 1]`, as two vectors."""
+    """Two vectors: `array[i]` and `array[i + 1]` for i in `indices[first : first + lanes]`."""
     count = lanes.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -165,7 +165,7 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @_primitive
 def shift_in(typing: Any, vector: Any, lanes: Any) -> Any:
-    """Move the lanes up by a constant, with zeros coming in. Returns them, and those that fell out."""
+    """Move the lanes up by a constant, filling with zeros. Also returns those that fell out."""
     count, whole = lanes.literal_value, vector.lanes
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -41,7 +41,7 @@ def _shared(
 
 
 class Command:
-    """Decorates a tool's function. Calling it with arguments runs the tool, and gives its status."""
+    """Decorates a tool's function. Calling it runs the tool, and gives its exit status."""
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function, self.name = function, "tk-" + function.__module__.rpartition(".")[2]

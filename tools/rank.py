@@ -23,7 +23,7 @@ def main(
         str | None,
         Option(
             metavar="N[,N...]",
-            help="To keep of every family, or of each. [default: the paper's 300,112,4000,4000,1000]",
+            help="To keep of every family, or of each. [default: 300,112,4000,4000,1000]",
         ),
     ] = None,
     alpha: Annotated[

@@ -18,7 +18,7 @@ def main(
         list[str] | None,
         Argument(
             metavar="TABLES",
-            help="The scores of positives, then of negatives; or detections, by default on standard input.",
+            help="Scores of positives, then of negatives; or detections, or standard input.",
         ),
     ] = None,
     truth: Annotated[

@@ -16,9 +16,7 @@ def main(
     method: options.Method = None,
     vary: Annotated[
         Literal["M", "alpha"],
-        Option(
-            help="With --method tests: score by the tests passed, or by the largest α at which M pass."
-        ),
+        Option(help="With --method tests: score by the tests passed, or by the α at which M pass."),
     ] = "M",
     width: Annotated[
         float | None,

@@ -21,7 +21,7 @@ def main(
             "-T",
             "--thresholds",
             metavar="T[,T...]",
-            help="Of near(): one, or one per scale from fine to coarse. [default: rising from 0.1 to 0.9]",
+            help="Of near(): one, or one per scale from fine to coarse. [default: 0.1 to 0.9]",
         ),
     ] = None,
     scales: Annotated[

@@ -39,7 +39,7 @@ class Job(NamedTuple):
 JOBS = {
     "faces": Job("faces/crops", "faces/backgrounds", "faces/test.tsv", iou=0.3),
     "faces-24": Job(
-        "faces/crops-24.txt", "faces/backgrounds", "faces/test.tsv", iou=0.3, dlib_window=48 * 48
+        "faces/crops-24.txt", "faces/backgrounds", "faces/test.tsv", iou=0.3, dlib_window=40 * 40
     ),
     "cars": Job("cars/crops", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
     "cars-24": Job("cars/crops-24.txt", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
@@ -94,24 +94,30 @@ def run_texkit(name: str, job: Job) -> None:
 
 
 def dlib_examples(job: Job) -> tuple[list, list]:
-    """dlib takes only whole photos, so crops go onto backgrounds, with their edges extended."""
+    """dlib takes only whole photos, so crops are pasted onto pieces of background."""
     if not job.backgrounds:
         photos = photos_of(DATA / job.examples, job.label)
         return [texkit.read(p.name) for p in photos], [
             [b[:4] for b in p.usable(None)] for p in photos
         ]
-    crops, images, boxes = read_all(DATA / job.examples), [], []
-    zoom = max((job.dlib_window / crops[0].size) ** 0.5, 1)
+    crops, backgrounds = read_all(DATA / job.examples), read_all(DATA / job.backgrounds)
+    if backgrounds[0].size < 128**2:  # too small to slide a window over, until they are joined
+        starts = range(0, len(backgrounds) - 24, 25)
+        backgrounds = [
+            np.block([backgrounds[k + j : k + j + 5] for j in range(0, 25, 5)]) for k in starts
+        ]
+    rng, zoom = np.random.default_rng(0), 1.1 * max((job.dlib_window / crops[0].size) ** 0.5, 1)
+    images, boxes = [], []
     for crop in crops:
         crop = cv2.resize(crop, None, fx=zoom, fy=zoom)
-        images.append(np.pad(crop, 16, "edge"))
-        boxes.append([(16, 16, *crop.shape[::-1])])
-    backgrounds = read_all(DATA / job.backgrounds)
-    if backgrounds[0].size < 128**2:  # too small to slide a window over, until they are joined
-        backgrounds = [
-            np.block([backgrounds[k + j : k + j + 5] for j in range(0, 25, 5)])
-            for k in range(0, len(backgrounds) - 24, 25)
-        ]
+        (h, w), ground = crop.shape, backgrounds[rng.integers(len(backgrounds))]
+        ground = np.pad(ground, ((0, 2 * h), (0, 2 * w)), "symmetric")
+        y, x = (
+            rng.integers(whole - 2 * part) for whole, part in zip(ground.shape, (h, w), strict=True)
+        )
+        images.append(ground[y : y + 2 * h, x : x + 2 * w].copy())
+        images[-1][h // 2 : h // 2 + h, w // 2 : w // 2 + w] = crop
+        boxes.append([(w // 2, h // 2, w, h)])
     return images + backgrounds, boxes + [[] for _ in backgrounds]
 
 
@@ -123,7 +129,8 @@ def run_dlib(name: str, job: Job) -> None:
     for cost in DLIB_COSTS:
         program = (
             "import pickle; from experiments.bench.peers import train_dlib;"
-            f"train_dlib(*pickle.load(open('{OUT}/dlib.pickle', 'rb')), {cost}, {job.dlib_window}).save('{OUT}/dlib.svm')"
+            f"examples = pickle.load(open('{OUT}/dlib.pickle', 'rb'));"
+            f"train_dlib(*examples, {cost}, {job.dlib_window}).save('{OUT}/dlib.svm')"
         )
         training = command(f'python -c "{program}"')
         detector = peers.load_dlib(str(OUT / "dlib.svm"))

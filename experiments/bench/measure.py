@@ -23,7 +23,8 @@ OUT.mkdir(parents=True, exist_ok=True)
 _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(["bash", "-o", "pipefail", "-ec", sys.argv[1]], check=True, stdout=subprocess.DEVNULL)
+line = ["bash", "-o", "pipefail", "-ec", sys.argv[1]]
+subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10))
 """

@@ -21,11 +21,11 @@ LINES = {
     "crop": "{d}/faces.txt -o {d}/patches.zarr",
     "pyramid": "{d}/faces.txt -o {d}/f.zarr",
     "cluster": "{d}/f.zarr -o {d}/fc.zarr",
-    "prune": "{usual}/fc.zarr {usual}/bc.zarr --pos {d}/f.zarr --neg {d}/b.zarr -o {d}/texture.zarr",
+    "prune": "{usual}/fc.zarr {usual}/bc.zarr --pos {d}/f.zarr --neg {d}/b.zarr -o {d}/m.zarr",
     "rank": "{d}/faces.txt --size 19x19 -o {d}/ranking.zarr",
     "select": "{d}/ranking.zarr -o {d}/rank.zarr",
     "train": "{d}/crops.txt -b {data}/faces/backgrounds -o {d}/detector.zarr",
-    "score": "{usual}/texture.zarr {d}/faces.txt -o {d}/scores.tsv",
+    "score": "{usual}/m.zarr {d}/faces.txt -o {d}/scores.tsv",
     "scan": "{usual}/detector.zarr {d}/photos.txt --all -o {d}/boxes.tsv",
     "roc": "{d}/boxes.tsv --truth {data}/faces/test.tsv -o {d}/roc.txt",
     "show": "{d}/boxes.tsv -o {d}/marked",
@@ -44,9 +44,8 @@ def prepare(size: str) -> Path:
     """Usual is 1,060 patches, 671 crops to train on, 13 photos, or a texture of 512×512."""
     folder, times = HERE / size, TIMES[size]
     folder.mkdir(exist_ok=True)
-    command(
-        f"tk-crop {DATA}/faces/backgrounds --random {round(1016 * times)} | tk-pyramid -o {folder}/b.zarr"
-    )
+    count = round(1016 * times)
+    command(f"tk-crop {DATA}/faces/backgrounds --random {count} | tk-pyramid -o {folder}/b.zarr")
     crops = sorted((DATA / "faces/crops").iterdir())
     # Mirror images make up the numbers, since repeats would cluster for free.
     for k, path in enumerate((crops + crops)[: round(1060 * times)]):

@@ -26,7 +26,7 @@ def parts(count: int, rng: np.random.Generator) -> Array:
 
 
 def degrade(patches: Array, rng: np.random.Generator) -> Array:
-    """Vary the focus, exposure, grain and colour, hide parts of some patches, and let the frame cut others.
+    """Vary the focus, exposure, grain and colour. Hide or cut off parts of some patches.
 
     Both classes go through this, or the model would learn it.
     """

@@ -27,8 +27,8 @@ def random_patches(
     parts, shares = [flat], np.sqrt([scene.pixels for scene in scenes])
     for scene, n in zip(scenes, rng.multinomial(count, shares / shares.sum()), strict=True):
         width, height = scene.photo.size
-        limits = np.sort(np.log([0.7 * window.box[0], min(width, height / aspect)]))
-        widths = np.exp(rng.uniform(*limits, n))
+        low, high = np.sort(np.log([0.7 * window.box[0], min(width, height / aspect)]))
+        widths = np.exp(rng.uniform(low, high, n))
         poses = np.column_stack(
             [rng.random((n, 2)) * (width, height), widths, widths * aspect, np.zeros(n)]
         )
@@ -42,7 +42,7 @@ def random_patches(
 
 @dataclass(frozen=True)
 class View:
-    """A scene as it is to be searched. An empty one may be turned or mirrored, which makes it new."""
+    """A scene as it is to be searched. Turning or mirroring makes an empty one new."""
 
     scene: Scene
     variant: int
@@ -102,7 +102,7 @@ def dense_bars(
 def mine(
     model: Detector, chosen: list[View], count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Up to `count` patches that pass the dense stage, and as many that the fine stage likes best."""
+    """Up to `count` patches that pass the dense stage, and as many that fool the fine one most."""
     total = sum(view.pixels for view in chosen) + 1
 
     def search(job: tuple[View, np.random.Generator]) -> tuple[Array, Array, Array]:

@@ -38,7 +38,10 @@ class Forecast:
             if self.photos
             else "unknown"
         )
-        return f"threshold {self.threshold:.2f}; on held-out data, recall {recall}, false positives per photo {false}"
+        return (
+            f"threshold {self.threshold:.2f}; on held-out data, recall {recall}, "
+            f"false positives per photo {false}"
+        )
 
 
 def calibrate(model: Detector, held: Examples) -> Forecast:
@@ -48,7 +51,7 @@ def calibrate(model: Detector, held: Examples) -> Forecast:
     false = np.concatenate([np.zeros(0), *(wrong for _, wrong in outcomes)])
     photos = sum(scene.photos for scene in held.scenes)
     # A few scores are a rough guide to the next ones, so each counts as a bell around itself.
-    # The fewer they are, the wider it is. One imagined score of each kind, at the margins, settles it where there are none.
+    # The fewer they are, the wider it is. One imagined score of each kind stands in for none.
     levels = np.linspace(-0.5, 0.9, 141)  # within the margins, where the last fit will put the gap
     recall = _above(np.r_[hits, 0.8], levels, 0.1 + 0.4 / math.sqrt(len(hits) + 1)) / (
         len(hits) + 1

@@ -199,7 +199,7 @@ def _batches(count: int) -> list[slice]:
 
 
 def _consensus(poses: Array, scores: Array) -> tuple[Array, Array, Array]:
-    """Average the boxes that agree on an object, the better ones counting more. Also gives their support."""
+    """Average the boxes that agree on an object, by their scores. Also gives their support."""
     leaders, overlap = group(poses, scores)
     weights = np.exp((scores - scores[leaders]) * 2) * (overlap > AGREE)
     kept, leaders = np.unique(leaders, return_inverse=True)

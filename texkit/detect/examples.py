@@ -47,7 +47,7 @@ class Examples:
     crops: Array  # (n, planes, h, w); there may be none
     scenes: list[Scene]
     colour: bool = False
-    crop_width: float = 0.0  # of the smaller crops, before they were brought to one size
+    crop_sizes: Array = field(default_factory=_no_poses)  # (w, h), before they were made equal
 
     def __len__(self) -> int:
         return len(self.crops) + sum(len(scene.objects) for scene in self.scenes)

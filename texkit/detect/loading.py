@@ -40,13 +40,14 @@ def load_examples(
     Unless it is asked for, colour is used only if both the objects and their background have it.
     """
     rng = np.random.default_rng(seed)
-    crops, width = _crops([s for s, boxes in items if boxes is None], colour is not False, skip_bad)
+    crops, sizes = _crops([s for s, boxes in items if boxes is None], colour is not False, skip_bad)
     if colour is None and len(crops) and not _tinted(list(crops[:: len(crops) // 64 + 1])):
         colour = False
     backgrounds = [backgrounds[k] for k in np.sort(rng.permutation(len(backgrounds))[:20_000])]
-    jobs = [(s, boxes) for s, boxes in items if boxes is not None] + [(s, []) for s in backgrounds]
+    jobs = [(s, boxes) for s, boxes in items if boxes is not None]
+    jobs += [(s, []) for s in backgrounds]
     each = int(np.clip(ALL_PIXELS / max(len(jobs), 1), 1 << 14, SCENE_PIXELS))
-    read = map_images(lambda job: _scene(*job, colour is not False, each), jobs, skip_bad, batch=4)
+    read = map_images(lambda job: _scene(job, colour is not False, each), jobs, skip_bad, batch=4)
     scenes = list(track(read, "reading", len(jobs)))
     if not len(crops) and not any(len(scene.objects) for scene in scenes):
         raise InputError("there are no usable boxes; training needs at least one object")
@@ -66,7 +67,7 @@ def load_examples(
     if len(crops) and (short := 24 * (ENOUGH - sum(s.pixels for s in scenes)) // ENOUGH) > 0:
         made = imap(lambda r: surrogates.scene(crops[:256, 0], MADE_UP, r), rng.spawn(short))
         scenes += [Scene(Mipmap(to_planes(pixels[None], colour)[0]), photos=0) for pixels in made]
-    return Examples(crops, scenes, colour, width)
+    return Examples(crops, scenes, colour, sizes)
 
 
 def load_mistakes(
@@ -76,14 +77,14 @@ def load_mistakes(
     crops, _ = _crops([source for source, boxes in items if boxes is None], colour, skip_bad)
     boxed = [(source, boxes) for source, boxes in items if boxes]
     return Examples(
-        crops, list(map_images(lambda job: _scene(*job, colour, 1 << 14), boxed, skip_bad))
+        crops, list(map_images(lambda job: _scene(job, colour, 1 << 14), boxed, skip_bad))
     )
 
 
-def _crops(sources: Sequence[Source], colour: bool, skip_bad: bool) -> tuple[Array, float]:
-    """The crops at their median shape, and the width of the smaller ones."""
+def _crops(sources: Sequence[Source], colour: bool, skip_bad: bool) -> tuple[Array, Array]:
+    """The crops at their median shape, and their own sizes."""
     if not sources:
-        return np.empty((0, 1, 1, 1), np.uint8), 0.0
+        return np.empty((0, 1, 1, 1), np.uint8), np.empty((0, 2))
 
     def read(source: Source) -> tuple[Array, Size]:
         pixels = source.read(colour)
@@ -97,7 +98,7 @@ def _crops(sources: Sequence[Source], colour: bool, skip_bad: bool) -> tuple[Arr
     area, aspect = min(np.median(widths * heights), CROP_PIXELS), np.median(heights / widths)
     size = max(round((area / aspect) ** 0.5), 1), max(round((area * aspect) ** 0.5), 1)
     crops = np.concatenate([to_planes(resize(image, size)[None], colour) for image in images])
-    return crops, float(np.quantile(widths, 0.05))
+    return crops, np.array(sizes)
 
 
 def _shrunk(pixels: Array, most: float) -> Array:
@@ -106,7 +107,8 @@ def _shrunk(pixels: Array, most: float) -> Array:
     return resize(pixels, (max(round(width * factor), 1), max(round(height * factor), 1)))
 
 
-def _scene(source: Source, boxes: list[Box], colour: bool, most: int) -> Scene:
+def _scene(job: tuple[Source, list[Box]], colour: bool, most: int) -> Scene:
+    source, boxes = job
     pixels = source.read(colour)
     height, width = pixels.shape[:2]
     boxes = Photo(source.name, boxes).usable((width, height))
@@ -147,7 +149,7 @@ def _sheets(scenes: list[Scene]) -> list[Scene]:
 
 
 def _tiled(images: list[Array]) -> Array:
-    """A grid of the images. Mirroring makes up for differences in size, and repeats fill the last row."""
+    """A grid of the images, mirrored out to one size, and repeated to fill the last row."""
     height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
     columns = min(max(round((len(images) * height / width) ** 0.5), 1), len(images))
     padded = [

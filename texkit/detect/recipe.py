@@ -53,8 +53,8 @@ class Recipe:
 
 
 def _log_aspects(examples: Examples) -> Array:
-    (n, _, height, width), boxes = examples.crops.shape, examples.boxes
-    return np.log(np.r_[np.full(n, height / width), boxes[:, 1] / boxes[:, 0]])
+    widths, heights = np.vstack([examples.crop_sizes, examples.boxes]).T
+    return np.log(heights / widths)
 
 
 def _aspect(examples: Examples) -> float:
@@ -91,7 +91,8 @@ def choose_sizes(examples: Examples, window: Window) -> tuple[float, tuple[float
     widths = examples.boxes[:, 0]
     starts = [float(np.quantile(widths, 0.02))] if len(widths) else []
     if len(examples.crops):
-        return max(SMALLER * min(*starts, examples.crop_width, window.box[0]), 8), None
+        starts += [float(np.quantile(examples.crop_sizes[:, 0], 0.05)), window.box[0]]
+        return max(SMALLER * min(starts), 8), None
     spread = np.hypot(np.log(widths).std(), 0.15 + 0.5 / len(widths))
     return max(SMALLER * starts[0], 4), (float(np.log(widths).mean()), float(spread))
 

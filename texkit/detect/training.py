@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ BATCH = 256
 
 
 def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Detector:
-    """A detector, with what was chosen and measured as its history. `mistakes` are false positives."""
+    """A detector, whose history says what was chosen. `mistakes` are known false positives."""
     trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
     chosen, colour = trainer.choices, "colour" if examples.colour else "grey"
     log.info(
@@ -80,7 +81,8 @@ class _Trainer:
             self.easy, self.hard = self.easy + known, self.hard + known
         self.model = Detector(
             self.window, self.aspects, *recipe.choose_sizes(self.examples, self.window),
-            recipe.stays_inside(self.examples), self.choices.mirror, self.window.blank(True), (0, 0), self.window.blank(),
+            recipe.stays_inside(self.examples), self.choices.mirror,
+            self.window.blank(dense=True), (0, 0), self.window.blank(),
             self._regress(self.fit),
         )  # fmt: skip
         self._refit()
@@ -101,7 +103,7 @@ class _Trainer:
         yield
 
     def _judge(self) -> None:
-        """Set the threshold. Trees that were our own idea go if the held-out examples fare worse."""
+        """Set the threshold. Unasked-for trees go if the held-out examples fare worse with them."""
         self.forecast = calibrate(self.model, self.held)
         if self.optional_trees and self.model.trees:
             simpler = replace(self.model, trees=None)
@@ -169,7 +171,7 @@ class _Trainer:
     def _refit(self, with_trees: bool = False) -> None:
         rng = self.rng.spawn(1)[0]
 
-        def fit(stage: str) -> svm.Linear | trees.Trees:
+        def fit(stage: str) -> Any:
             batches = self.positives + (self.easy if stage == "dense" else self.hard)
             objects = sum(len(features.codes) for features, _ in self.positives)
             labels = np.arange(sum(len(features.codes) for features, _ in batches)) < objects
@@ -189,5 +191,5 @@ class _Trainer:
         stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
         model = replace(
             self.model, bars=(-2.5, -2.5), **dict(zip(stages, imap(fit, stages), strict=True))
-        )  # type: ignore[arg-type]
+        )
         self.model = replace(model, bars=bootstrap.dense_bars(model, self.fit.scenes, self.rng))

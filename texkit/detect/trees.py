@@ -20,7 +20,7 @@ RATE = 0.3
 def random_ranklets(patch: Size, rng: np.random.Generator) -> Array:
     """Supports on a grid of two pixels, mostly small ones."""
     sides = np.minimum(4 * rng.geometric(0.45, (RANKLETS, 2)), patch)
-    corners = 2 * rng.integers(0, (patch - sides) // 2 + 1)
+    corners = 2 * rng.integers(0, (np.array(patch) - sides) // 2 + 1)
     return np.column_stack([rng.choice(3, RANKLETS, p=[0.4, 0.4, 0.2]), corners, sides]).astype(
         np.int32
     )
@@ -80,7 +80,9 @@ def boost(specs: Array, bins: Array, labels: Array, count: int, rng: np.random.G
         )
         _descend(bins, tests[t : t + 1], splits[t : t + 1], leaves[t : t + 1], scores)
     # Scores come out on the scale of the SVM's, whose margins are at ±1.
-    return Trees(specs, tests, splits, leaves / np.float32(max(np.median(scores[labels]), 1e-3)))
+    return Trees(
+        specs, tests, splits, leaves / np.float32(max(float(np.median(scores[labels])), 1e-3))
+    )
 
 
 @kernel

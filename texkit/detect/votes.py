@@ -42,7 +42,7 @@ class VoteTable:
 
 
 def _blocks(votes: Array) -> Array:
-    """(blocks down, blocks across, code, row, column), with a block's columns from right to left."""
+    """(blocks down, blocks across, code, row, column); a block's columns run right to left."""
     height, width, size = votes.shape
     votes = np.pad(votes, ((0, -height % BLOCK), (0, -width % BLOCK), (0, 0)))
     blocks = votes.reshape(-1, BLOCK, votes.shape[1] // BLOCK, BLOCK, size)[:, :, :, ::-1]

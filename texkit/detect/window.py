@@ -53,7 +53,7 @@ class Window:
         return planes
 
     def features(self, patches: Array) -> Features:
-        """Codes at a half and a quarter of the patch's scale; oriented energy and chroma per cell."""
+        """Codes at a half and a quarter of the patch's scale; energy and chroma per cell."""
         half = halve(patches)
         quarter, level = halve(half), self.level_codes(half)
         planes = [*level, level[0] & SIGNS - 1, codes(quarter[:, 0])[:, :-2, :-2] & SIGNS - 1]
@@ -63,7 +63,7 @@ class Window:
         )
 
     def _tables(self) -> list[tuple[Size, int, int]]:
-        """For each plane of `features`: its size, the pixels across that share a table, its codes."""
+        """For each plane of codes: its size, the pixels across that share a table, its codes."""
         w, h = self.cells
         dense = [((2 * w, 2 * h), 2, size) for size in self.dense_codes]
         return [*dense, ((2 * w, 2 * h), 1, SIGNS), ((w - 1, h - 1), 1, SIGNS)]

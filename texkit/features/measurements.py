@@ -36,7 +36,7 @@ def pool(size: Size) -> Array:
 
 
 def support(spec: Array, size: Size) -> Array:
-    """An (h, w) mask: 1 where a measurement looks, and for a ranklet -1 on the half that is not T."""
+    """An (h, w) mask: 1 where a measurement looks; for a ranklet, 1 on T and -1 on C."""
     family, x, y, w, h = spec
     if family == TOMOGRAPHY:
         return (lines(size)[x] == y).astype(float)

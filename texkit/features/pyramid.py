@@ -133,7 +133,7 @@ class Pyramids:
         return next(self.vector_runs(pixels, len(pixels)))
 
     def vector_runs(self, pixels: Array, run: int = RUN) -> Iterator[Array]:
-        """The parent vectors for each run of the pixels, so that a large image needs little memory."""
+        """The parent vectors of each run of pixels, so that a large image needs little memory."""
         # With the bands innermost, a vector is a few short copies. Those overrun, hence the slack.
         starts = np.cumsum([0] + [level.size for level in self.levels])
         flat = np.empty(starts[-1] + SLACK, np.float32)

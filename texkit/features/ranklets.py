@@ -1,4 +1,4 @@
-"""Ranklets (Smeraldi 2002): the mean of sign(t - c) over the pixel pairs of two halves of a support.
+"""Ranklets (Smeraldi 2002): the mean of sign(t - c) over pixel pairs from a support's two halves.
 
 A ranklet is a row (orientation, x, y, w, h). Its half T is the right one (vertical), the top one
 (horizontal), or the top-left and bottom-right quadrants (diagonal).
@@ -218,7 +218,7 @@ def _box(ring: Array, top: int, bottom: int, left: int, right: int) -> Array:
 
 
 @inline
-def _ranklet(ring: Array, spec: Array, column: int, row: int, grid: int) -> float:
+def _ranklet(ring: Array, spec: Array, column: int, row: int, grid: int) -> np.float32:
     """Each pixel of T adds the number of the support's pixels below it, less the number above."""
     kind, w, h = spec[0], spec[3], spec[4]
     depth, pitch, wrap = ring.shape[2], ring.shape[1] * ring.shape[2], len(ring) - 1

@@ -125,7 +125,8 @@ def _is_voc(path: str) -> bool:
     if not path.lower().endswith(".xml"):
         return False
     with open(path, "rb") as stream:
-        return b"<annotation" in stream.read(512)
+        head = stream.read(2048)
+    return b"<annotation" in head and (b"<filename" in head or b"<bndbox" in head)
 
 
 def _voc(source: Input, root: Any) -> Photo:

@@ -27,7 +27,7 @@ def write_boxes(
         table = TableWriter(stream, columns, output)
         for photo in photos:
             if form == "tsv":
-                table.write(row.values() for row in _rows(photo, columns))
+                table.write([*row.values()] for row in _rows(photo, columns))
             elif form == "jsonl":
                 name = {"image": rebase(photo.name, output)}
                 stream.writelines(_json(row | name) + "\n" for row in _rows(photo, columns))

@@ -1,5 +1,6 @@
 """Image files as a viewer shows them: upright, 8 bits deep, and flattened onto white."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +14,7 @@ from texkit.io.atomic import new_file
 from texkit.types import Array, Size
 
 MAX_PIXELS = 256_000_000
-SUFFIXES = frozenset(
-    ".avif .bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pbm .pfm .pgm .png .pnm .ppm .tif .tiff .webp".split()
-)
+SUFFIXES = "avif bmp gif jfif jp2 jpe jpeg jpg pbm pfm pgm png pnm ppm tif tiff webp".split()
 GREY_MODES = ("1", "L", "LA", "I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is lower than ours
@@ -27,11 +26,11 @@ class BadImage(InputError):
 
 
 def is_image(name: str) -> bool:
-    return "." + name.rpartition(".")[2].lower() in SUFFIXES
+    return os.path.splitext(name)[1][1:].lower() in SUFFIXES
 
 
 def read_image(path: str, colour: bool = True) -> Array:
-    """The first frame or page, as (h, w) bytes; as (h, w, 3) if it has colour and that is wanted."""
+    """The first frame or page: (h, w) bytes, or (h, w, 3) if it has colour and that is wanted."""
     with _opened(path) as file:
         grey = file.mode in GREY_MODES or not colour
         image = _eight_bits(file, path)
@@ -92,12 +91,16 @@ def _array(image: Image.Image) -> Array:
     out = np.empty((image.height, image.width, len(image.getbands())), np.uint8)
     for y in range(0, image.height, rows):
         strip = image.crop((0, y, image.width, min(y + rows, image.height)))
-        out[y : y + rows] = np.atleast_3d(strip)
+        out[y : y + rows] = np.atleast_3d(np.asarray(strip))
     return out[..., 0] if image.mode == "L" else out
 
 
 def _eight_bits(image: Image.Image, path: str) -> Image.Image:
-    deep_colour = image.mode == "RGB" and ";16" in str(image.tile[:1]) and image.format != "BMP"
+    deep_colour = (
+        image.mode == "RGB"
+        and ";16" in str(getattr(image, "tile", [])[:1])
+        and image.format != "BMP"
+    )
     ImageOps.exif_transpose(image, in_place=True)
     if deep_colour and (high := np.asarray(image, np.uint16)).max() < 64:
         return Image.fromarray(_bytes(high << 8 | _low_bytes(path)))
@@ -111,7 +114,7 @@ def _eight_bits(image: Image.Image, path: str) -> Image.Image:
 
 
 def _low_bytes(path: str) -> Array:
-    """Pillow keeps only the high bytes of 16-bit colour. Told the wrong byte order, it keeps the low."""
+    """Of 16-bit colour Pillow keeps the high bytes; told the wrong byte order, the low ones."""
     native = "B" if sys.byteorder == "little" else "L"
 
     def swapped(mode: str) -> str:

@@ -61,7 +61,7 @@ def _flatten(record: Any, prefix: str, writer: Writer) -> dict[str, Any]:
 
 
 def _rebuild(cls: Any, prefix: str, settings: dict[str, Any], store: Store) -> Any:
-    hints, values = get_type_hints(cls), {}
+    hints, values = get_type_hints(cls), dict[str, Any]()
     for name in (field.name for field in fields(cls)):
         if prefix + name in store.arrays:
             values[name] = store.read(prefix + name)

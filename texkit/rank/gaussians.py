@@ -41,7 +41,7 @@ class Gaussians:
         return np.column_stack([np.einsum("ij,ij->i", z, z) for z in whitened])
 
     def surprise(self, values: Array) -> Array:
-        """For each component, minus the log density per dimension, with tails as heavy as can be."""
+        """For each component, minus the log density per dimension, with very heavy tails."""
         return np.log(self.squared_distances(values) + 1) + self.spreads
 
     def shares(self, row: Array) -> Array:

@@ -45,7 +45,7 @@ def clique(edges: Array, seed: int = 0) -> Array:
     inside, best = np.zeros((2, n), bool)
     draws = np.random.default_rng(seed).random(MOVES + n)
     _search(conflicts, draws, missing, banned, inside, best, np.empty(conflicts.shape[1], np.int32))
-    for node in np.flatnonzero(~conflicts[best].any(0)[:n]):  # bans may have left room
+    for node in np.flatnonzero(~conflicts[best, :n].any(0)):  # bans may have left room
         best[node] = not conflicts[node, :n][best].any()
     return np.sort(order[best])
 

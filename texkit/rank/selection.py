@@ -127,7 +127,7 @@ def _gate(specs: Array, objects: Array, others: Array) -> Gate:
     left = np.flatnonzero(specs[:, 0] < GREY).tolist()
     bins, margins = np.ascontiguousarray(binned(values).T, np.intp), np.zeros(len(values))
     blur = np.exp(-0.5 * ((np.arange(BINS) - np.arange(BINS)[:, None]) / 1.5) ** 2)
-    order, tables = [], []
+    order, tables = list[int](), []
     while left and len(order) < GATE:
         weights = np.exp(-signs * margins)
         signed = signs * weights

@@ -23,7 +23,7 @@ def salient(
     families = [order[specs[order, 0] == family][:BEST] for family in np.unique(specs[:, 0])]
     tall = 1.5 * BEST * min(size[1] / size[0], 1) + 0.8
     drawing = figure(max(1.6 * len(families), 6), tall + 3)
-    above, below = drawing.subfigures(2, 1, height_ratios=[tall, 3])
+    above, below = drawing.subfigures(2, 1, squeeze=False, height_ratios=[tall, 3])[:, 0]
     for column, rows in zip(
         above.subplots(BEST, len(families), squeeze=False).T, families, strict=True
     ):

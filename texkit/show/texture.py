@@ -24,7 +24,7 @@ def bands(pyramids: Pyramids, name: str) -> Figure:
             grid[plane * transform.scales + scale],
             np.split(pyramids.levels[scale][0], planes)[plane],
         )
-        limit = np.quantile(abs(level[-count:]), 0.995) or 1
+        limit = float(np.quantile(abs(level[-count:]), 0.995)) or 1
         for k, band in enumerate(level[-count:]):
             picture(row[k], band, -limit, limit)
             row[k].set_title(f"{180 * k / count:.0f}°" if scale == 0 else "", size=9)

@@ -66,7 +66,7 @@ def of_cluster(
         raise UsageError("--cluster needs a model from tk-prune")
     if cluster >= len(model.clusters):
         raise UsageError(f"--cluster counts from 0, and the model has {len(model.clusters)}")
-    shown, places, seen, responding = [], [], 0, 0
+    shown, places, seen, responding = list[tuple](), [], 0, 0
     for name, pixels in _read(sources, model, skip_bad):
         near = model.responses(to_planes(pixels[None], model.colour)[0], cluster)
         seen, responding = seen + 1, responding + bool(len(near))

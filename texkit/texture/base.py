@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 BATCH = 1 << 13  # vectors expanded at once: few enough to stay in cache
 STRIDE = 2  # between scanned windows, and between the vectors that stand for them
-SHORTLIST = 64  # windows scored exactly on a small photo
-PIXELS_PER_WINDOW = 500  # and on a large one
+PIXELS_PER_WINDOW = 500  # of the photo, for each window that is scored exactly
+SHORTLIST = (64, 16_000)  # and the fewest and the most of those
 
 
 class PyramidModel(Model):
@@ -89,11 +89,11 @@ class PyramidModel(Model):
         self, photo: "Mipmap", poses: Array, scores: Array, method: str
     ) -> tuple[Array, Array]:
         """Score the best windows exactly, each equalised by itself."""
-        leaders = np.unique(group(poses, scores, same=0.7, inside=1.0)[0])
-        count = max(
-            SHORTLIST, min(photo.size[0] * photo.size[1] // PIXELS_PER_WINDOW, len(poses) // 4)
-        )
-        poses = poses[leaders[np.argsort(-scores[leaders], kind="stable")[:count]]]
+        count = min(photo.size[0] * photo.size[1] // PIXELS_PER_WINDOW, len(poses) // 4)
+        count = int(np.clip(count, *SHORTLIST))
+        best = np.argsort(-scores, kind="stable")[: 4 * count]
+        leaders = np.unique(group(poses[best], scores[best], same=0.7, inside=1.0)[0])
+        poses = poses[best[leaders[:count]]]
         scores = np.empty(len(poses))
         for start in range(0, len(poses), 1024):
             patches = photo.cut(

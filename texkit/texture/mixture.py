@@ -22,7 +22,7 @@ class Mixture:
         weights = clusters.populations / clusters.populations.sum()
         # Each term is 2 ** (peak - sum((scale * v - shift) ** 2)).
         peaks = np.log2(weights) - 0.5 * np.log2(2 * np.pi * variances).sum(1)
-        scales = np.sqrt(0.5 * np.log2(np.e) / variances)
+        scales = np.sqrt(0.5 / np.log(2) / variances)
         padding = -count % LANES
         terms = np.pad(np.dstack([scales, scales * clusters.means]), ((0, padding), (0, 0), (0, 0)))
         self.terms = aligned((len(terms) // LANES, components, 2, LANES), np.float32)

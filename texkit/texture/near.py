@@ -277,7 +277,7 @@ def _absorb(
     left = carried = 0
     dead = -1
     for i in range(len(waiting)):
-        row, top, m = waiting[i], np.int64(changes[i]) if i else len(stack) - 1, -1
+        row, top, m = waiting[i], int(changes[i]) if i else len(stack) - 1, -1
         if top > dead:
             dead = _narrow(sets, bins, i, top, stack)
             words = bits(load(stack, 0, WORDS) != 0) if dead < 0 else 0

@@ -41,7 +41,7 @@ def synthesise(
     colour = any(source.ndim == 3 for source in sources)
     stack = Stack([to_planes(source[None], colour)[0] for source in sources], len(limits))
     rng, unit = np.random.default_rng(seed), 1 << len(limits)
-    # Each node holds the source location of its centre. At the top, that is the first source, tiled.
+    # Each node holds the source location of its centre. The top starts as the first source, tiled.
     ys, xs = (
         np.arange(0, n, unit) % m + unit // 2
         for n, m in zip(size[::-1], sources[0].shape, strict=False)
@@ -153,7 +153,7 @@ def _choose(
     luma: Array, pitch: int, block: int, nodes: Array, extra: Array, choices: Array,
     starts: Array, counts: Array, offsets: Array, draws: int, fresh: bool,
 ) -> None:  # fmt: skip
-    """Row by row, give each node its best candidate. If `fresh`, later neighbours are yet to move."""
+    """Give each node in turn its best candidate. If `fresh`, later neighbours are yet to move."""
     (rows, columns), half = nodes.shape, block // 2
     for y in range(rows):
         for x in range(columns):
