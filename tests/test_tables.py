@@ -71,6 +71,8 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
         (CLEAN.replace("\t20\t", "\t\t"), "line 2: y is ''"),
         (CLEAN.replace("10.5", "nan"), "NaN"),
         (CLEAN.replace("label", "x"), "two columns are named x"),
+        (CLEAN.replace("10.5\t20", "10,5\t1.200"), "mix points and commas"),
+        (CLEAN + "Total\t10.5\t20\t30\t40\n", "line 4: a row of totals"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("<annotation><object>", "cannot be read"),
         ('{"annotations": []}', "'images' is missing"),

@@ -65,8 +65,14 @@ def main(
         Option(min=0.1, max=4, metavar="X", help="How far the variations shift, zoom and turn."),
     ] = 1.0,
     rounds: Annotated[
-        int, Option(min=1, max=20, metavar="N", help="Of learning from false positives.")
-    ] = 2,
+        int | None,
+        Option(
+            min=1,
+            max=20,
+            metavar="N",
+            help="Of learning from false positives. [default: 2; 4 from 1,000 objects]",
+        ),
+    ] = None,
     trees: Annotated[
         int | None,
         Option(

@@ -28,7 +28,7 @@ class Recipe:
     mirror: bool = True
     copies: int | None = None  # variations of each object
     jitter: float = 1.0
-    rounds: int = 2  # of the bootstrap, before the one on the held-out photos
+    rounds: int | None = None  # of the bootstrap, before the one on the held-out photos
     trees: int | None = None
     seed: int = 0
 
@@ -46,6 +46,7 @@ class Recipe:
             self,
             window=self.window or (w, h),
             copies=self.copies or max(math.ceil(variations / n), 1),
+            rounds=self.rounds or (4 if n >= 1000 else 2),
             trees=(n >= TREES_FROM) * int(min(12 * n**0.4, 400))
             if self.trees is None
             else self.trees,

@@ -19,9 +19,9 @@ from texkit.parallel import imap
 from texkit.progress import log, track
 from texkit.types import Array
 
-COSTS = (8.0, 8.0)  # of the dense and the fine SVM, summed over the examples
+COST = 8.0  # of the SVMs, summed over the examples; it grows once there are over 500 objects
 GAIN = 0.015  # of a unit of oriented energy, against a code
-PASSES = 8
+PASSES = 10
 WIDER = 2.2  # the regression learns from errors this much larger than the jitter
 SEARCHED = 6000  # pixels of levels, for each negative that is wanted
 BATCH = 256
@@ -30,12 +30,12 @@ BATCH = 256
 def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Detector:
     """A detector, whose history says what was chosen. `mistakes` are known false positives."""
     trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
-    chosen, colour = trainer.choices, "colour" if examples.colour else "grey"
+    colour = "colour" if examples.colour else "grey"
     log.info(
         "%d objects, %d variations of each, in a window of %dx%d, in %s",
         len(examples), trainer.copies, *trainer.window.patch, colour,
     )  # fmt: skip
-    for _ in track(trainer.steps(mistakes), "training", chosen.rounds + 3):
+    for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
         pass
     log.info("%s", trainer.forecast)
     model = replace(trainer.model, cutoff=trainer.forecast.threshold)
@@ -52,7 +52,8 @@ class _Trainer:
     forecast: Forecast
 
     def __init__(self, examples: Examples, choices: Recipe, optional_trees: bool) -> None:
-        assert choices.window and choices.copies
+        assert choices.window and choices.copies and choices.rounds
+        self.rounds = choices.rounds
         self.examples, self.choices, self.copies = examples, choices, choices.copies
         self.rng = np.random.default_rng(choices.seed)
         self.fit, self.held = examples.split(self.rng)
@@ -89,9 +90,9 @@ class _Trainer:
         if not self.choices.mirror:
             self._refuse_mirror_images()
         yield
-        for number in range(self.choices.rounds):
+        for number in range(self.rounds):
             self._mine(self.fit.scenes, first=number == 0)
-            self._refit(with_trees=number == self.choices.rounds - 1)
+            self._refit(with_trees=number == self.rounds - 1)
             yield
         self._judge()
         yield
@@ -169,7 +170,7 @@ class _Trainer:
         self.hard += hard + easy * first
 
     def _refit(self, with_trees: bool = False) -> None:
-        rng = self.rng.spawn(1)[0]
+        rng, cost = self.rng.spawn(1)[0], COST * max(len(self.examples) / 500, 1) ** 0.3
 
         def fit(stage: str) -> Any:
             batches = self.positives + (self.easy if stage == "dense" else self.hard)
@@ -181,11 +182,7 @@ class _Trainer:
             blank = self.window.blank(dense=stage == "dense")
             codes = np.concatenate([f.codes[:, : len(blank.starts)] for f, _ in batches])
             values = np.concatenate([f.values[:, : len(blank.weights)] for f, _ in batches])
-            costs = (
-                np.where(labels, 0.5 * (~labels).sum() / objects, 1)
-                * COSTS[stage == "fine"]
-                / len(labels)
-            )
+            costs = np.where(labels, 0.5 * (~labels).sum() / objects, 1) * cost / len(labels)
             return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
 
         stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]

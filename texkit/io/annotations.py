@@ -1,6 +1,7 @@
 """One reader for boxes: our tables and JSON lines, VOC, COCO, YOLO, dlib, OpenCV and TensorFlow."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -44,6 +45,8 @@ def read_boxes(inputs: Iterable[Input]) -> list[Photo]:
     for source in inputs:
         try:
             for photo in _photos(source):
+                if not all(math.isfinite(v) for box in photo.boxes for v in box[:4]):
+                    raise ValueError(f"a box on {photo.name} is not made of finite numbers")
                 first = photos.setdefault((os.path.abspath(photo.name), photo.frame), photo)
                 if first is not photo:
                     first.boxes += photo.boxes
@@ -158,7 +161,9 @@ def _dlib(source: Input, root: Any) -> Iterator[Photo]:
 def _coco(source: Input, data: Any) -> Iterable[Photo]:
     if isinstance(data, list):
         raise InputError(f"{source.name}: a bare list of COCO results names no image files")
-    labels = {category["id"]: str(category["name"]) for category in data.get("categories", [])}
+    labels = {
+        category["id"]: str(category["name"]).strip() for category in data.get("categories", [])
+    }
     hint = Path(source.name).stem.rpartition("_")[2]  # instances_val2017.json: val2017/
     photos = {}
     for image in data["images"]:

@@ -21,6 +21,7 @@ class Row:
     source: Input
     line: int
     delimiter: str
+    marks: set[str]  # the decimal marks that the table has used so far
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.source.name}, line {self.line}: {cause}")
@@ -35,6 +36,9 @@ class Row:
         grouping = "," if self.delimiter != ";" else "." if column != "score" else ""
         if grouping and grouping in cell and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell):
             raise self.error(f"{column} is {cell}: thousands or a fraction? Write it unmistakably")
+        self.marks.update(mark for mark in ".," if mark in cell)
+        if len(self.marks) > 1:
+            raise self.error(f"{column} is {cell}, but the table's numbers mix points and commas")
         try:
             value = float(cell.replace(",", "."))
         except ValueError:
@@ -78,6 +82,7 @@ def _rows(
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"{source.name}, line {above}: two columns are named {twice[0]}")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    marks: set[str] = set()
     key = "image" if "image" in names else names[-1]
     try:
         for cells in filter(None, map(_cells, reader)):
@@ -87,10 +92,19 @@ def _rows(
                 names = lowered  # the header of the next of several joined tables
                 continue
             row = Row(
-                dict(zip(names, cells, strict=False)), source, above + reader.line_num, delimiter
+                dict(zip(names, cells, strict=False)),
+                source,
+                above + reader.line_num,
+                delimiter,
+                marks,
             )
             if len(cells) > len(names):
                 raise row.error(f"{len(cells)} values under {len(names)} columns")
+            if cells[0].lower().rstrip(":") in ("total", "sum") and names[0] not in (
+                "label",
+                "class",
+            ):
+                raise row.error("a row of totals is not data; delete it")
             yield row
     except csv.Error as error:
         raise InputError(f"{source.name}, line {above + reader.line_num}: {error}") from None
