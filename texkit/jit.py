@@ -7,7 +7,7 @@ own file, so a kernel calls no kernel of another file.
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -18,7 +18,7 @@ from numba.core.caching import FunctionCache
 from texkit.progress import log
 from texkit.types import Array
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compile: Any = partial(numba.njit, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
 
 
 class _QuickCache(FunctionCache):
@@ -32,7 +32,7 @@ class _QuickCache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the result on disk."""
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _compile(nogil=True)(function)
     with suppress(RuntimeError):  # no folder can be written to: compile on every run
         compiled._cache = _QuickCache(function)
     return compiled
@@ -40,7 +40,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compile(forceinline=True, no_cpython_wrapper=True)(function)
 
 
 def plain(array: Any, dtype: Any) -> Array:

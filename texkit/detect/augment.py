@@ -33,7 +33,7 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     n, planes, height, width = patches.shape
 
     def draw(spread: float, share: float = 1.0) -> Array:
-        return (rng.normal(0, spread, n) * (rng.random(n) < share)).astype(np.float32)[
+        return (spread * rng.standard_normal((n,)) * (rng.random(n) < share)).astype(np.float32)[
             :, None, None
         ]
 
@@ -57,7 +57,7 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
         y, x = rng.integers(height - h + 1), rng.integers(width - w + 1)
         out[k, :, y : y + h, x : x + w] = out[rng.integers(n), :, ::-1][:, :h, :w]
     for k in np.flatnonzero(rng.random(n) < CUT_OFF):
-        view = np.rot90(out[k], rng.integers(4), (1, 2))
+        view = np.rot90(out[k], int(rng.integers(4)), (1, 2))
         edge = int(rng.uniform(0.05, 0.3) * view.shape[1])
         view[:, :edge] = view[:, edge : edge + 1]
     return out

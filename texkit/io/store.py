@@ -128,7 +128,7 @@ class _Folder(_Files):
 class _Zip(_Files):
     def __init__(self, stream: IO[bytes]) -> None:
         if not stream.seekable():
-            spool = tempfile.TemporaryFile()
+            spool = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the store
             shutil.copyfileobj(stream, spool, CHUNK_BYTES)
             stream = spool
         self.zip = zipfile.ZipFile(stream)
