@@ -1,4 +1,4 @@
-"""tk-train and tk-scan beside dlib and OpenCV, on the same data and the same range of sizes.
+"""tk-train and tk-scan beside dlib and OpenCV, on the same data.
 
 python -m experiments.bench.detector [JOB]...
 """
@@ -24,7 +24,7 @@ from texkit.io.sources import Source
 from texkit.jobs import Scanning
 from texkit.parallel import imap
 
-DLIB_COSTS = (1, 10)
+DLIB_COSTS = (5, 50)
 
 
 class Job(NamedTuple):
@@ -39,12 +39,12 @@ class Job(NamedTuple):
 JOBS = {
     "faces": Job("faces/crops", "faces/backgrounds", "faces/test.tsv", iou=0.3),
     "faces-24": Job(
-        "faces/crops-24.txt", "faces/backgrounds", "faces/test.tsv", iou=0.3, dlib_window=40 * 40
+        "faces/crops-24.txt", "faces/backgrounds", "faces/test.tsv", iou=0.3, dlib_window=64 * 64
     ),
     "cars": Job("cars/crops", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
     "cars-24": Job("cars/crops-24.txt", "cars/backgrounds", "cars/test.tsv", dlib_window=100 * 40),
     "wbc": Job("bccd/train-40.tsv", None, "bccd/test.tsv", "WBC"),
-    "platelets": Job("bccd/train-40.tsv", None, "bccd/test.tsv", "Platelets", dlib_window=32 * 32),
+    "platelets": Job("bccd/train-40.tsv", None, "bccd/test.tsv", "Platelets", dlib_window=48 * 48),
     "raccoon": Job("raccoon/train.tsv", None, "raccoon/test.tsv", dlib_window=64 * 64),
 }
 
@@ -122,8 +122,9 @@ def dlib_examples(job: Job) -> tuple[list, list]:
 
 
 def run_dlib(name: str, job: Job) -> None:
-    """Its C is chosen on the test photos, which can only flatter it."""
-    truth, model = photos_of(DATA / job.test, job.label), texkit.load(OUT / f"{name}.zarr")
+    """Its C and its smallest size are chosen on the test photos, which can only flatter it."""
+    truth = photos_of(DATA / job.test, job.label)
+    smallest = np.quantile([box.w for photo in truth for box in photo.boxes], 0.02)
     images, trials = [texkit.read(photo.name) for photo in truth], []
     (OUT / "dlib.pickle").write_bytes(pickle.dumps(dlib_examples(job)))
     for cost in DLIB_COSTS:
@@ -134,7 +135,7 @@ def run_dlib(name: str, job: Job) -> None:
         )
         training = command(f'python -c "{program}"')
         detector = peers.load_dlib(str(OUT / "dlib.svm"))
-        zoom = detector.detection_window_width / model.sweep.min_size
+        zoom = 1.1 * detector.detection_window_width / smallest
         seconds, boxes = timed(
             lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images], 1
         )
@@ -147,10 +148,13 @@ def face_cascades() -> None:
     job, model = JOBS["faces"], texkit.load(OUT / "faces.zarr")
     truth = photos_of(DATA / job.test, None)
     sources = [Source(photo.name, texkit.read(photo.name)) for photo in truth]
+    # scikit-image ships OpenCV's LBP cascade, with one tag misspelled.
+    lbp = Path(skimage.data.lbp_frontal_face_cascade_filename()).read_text("utf-8")
+    (OUT / "lbp.xml").write_text(lbp.replace("featuhreParams", "featureParams"))
     ours, times = Scanning([model], Options(weak=True)), {}
     for name, path in (
         ("Haar alt2", peers.HAAR),
-        ("LBP", skimage.data.lbp_frontal_face_cascade_filename()),
+        ("LBP", str(OUT / "lbp.xml")),
     ):
         classifier = cv2.CascadeClassifier(path)
         seconds, boxes = timed(lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources])

@@ -53,7 +53,7 @@ def load_dlib(path: str):
 
 
 def run_dlib(detector, image: np.ndarray, zoom: float) -> list[tuple]:
-    """`zoom` brings the smallest objects that texkit looks for up to dlib's window."""
+    """`zoom` brings the smallest objects up to dlib's window."""
     found, scores, _ = detector.run(cv2.resize(image, None, fx=zoom, fy=zoom), 0, -1)
     return [
         (*np.divide([r.left(), r.top(), r.width(), r.height()], zoom), s)
