@@ -88,7 +88,7 @@ def run_texkit(name: str, job: Job) -> None:
         if job.label
         else ""
     )
-    training = command(f"tk-train -q {DATA / job.examples} {extra} -o {model}", 2)
+    training = command(f"tk-train -q {DATA / job.examples} {extra} -o {model}")
     scanning = command(f"tk-scan -q {model} {DATA / job.test} --all -o {found}", 2)
     row(name, "texkit", *accuracy(photos_of(found, None), job)[1], training, scanning)
 
@@ -157,7 +157,9 @@ def face_cascades() -> None:
         ("LBP", str(OUT / "lbp.xml")),
     ):
         classifier = cv2.CascadeClassifier(path)
-        seconds, boxes = timed(lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources])
+        seconds, boxes = timed(
+            lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources], 2
+        )
         times[name] = timed(lambda: list(imap(ours, sources)))[0], seconds
         row(
             "faces",
@@ -185,6 +187,7 @@ def main(names: list[str]) -> None:
         "Training",
         "Scanning",
     )
+    command(f"tk-train -q {DATA}/bccd/train-40.tsv --label WBC --copies 9 --trees 9")  # compiles
     for name in names:
         run_texkit(name, JOBS[name])
         if name != "faces":

@@ -23,13 +23,13 @@ from texkit.types import Array, Size
 
 BATCH = 256
 SPARE = 48  # windows below the dense stage's bar that a photo may still send on
-FEW = 8  # and the same for the later stages
+FEW = 8  # and the same for the later stages, for each shape of box
 LAST_LOOK = -0.3  # the score that earns a merged box its last looks
 VIEWS = (-1.0, 1.04, -0.96, 1.0)  # their zooms; the negative ones are mirrored, if that is allowed
 FLOORS = (-0.7, -0.4)  # the fine scores that earn a box its first move, and its second
 TREES_SAY = 0.6  # their share of the final score
 HANDICAP = 0.5  # at most, for an unusual size; the margins of the two classes lie 2 apart
-AGREE = 0.5  # the overlap from which two boxes are averaged
+AGREE = 0.4  # the overlap from which two boxes are averaged
 CROWDING = 1.0  # of score, for a box that better ones cover entirely
 SUPPORT = 0.25  # of score, for each e-fold of boxes that agree
 
@@ -94,7 +94,7 @@ class Detector(Model):
         """The fine stage: score, move what scores well, and score again."""
         scores, moved = self._look(photo, poses)
         for step, floor in enumerate(FLOORS):
-            kept = _promising(scores, floor)
+            kept = self._promising(scores, floor)
             if step:  # by now, many have arrived at the same place
                 kept = kept[np.unique(group(moved[kept], scores[kept], 0.8, 1.0)[0])]
             poses, scores = moved[kept], scores[kept]
@@ -102,13 +102,16 @@ class Detector(Model):
             scores += 0.7 * (again - scores)
         return poses, scores
 
+    def _promising(self, scores: Array, floor: float) -> Array:
+        return _best(scores, max((scores > floor).sum(), FEW * len(self.aspects)))
+
     def _look(self, photo: Mipmap, poses: Array) -> tuple[Array, Array]:
         """The fine scores; and the poses, corrected where they score enough to matter."""
         scores, moved = np.empty(len(poses)), poses.copy()
         for rows in _batches(len(poses)):
             features = self.frame.features(self.cut(photo, poses[rows]))
             scores[rows] = self.fine(*features)
-            good = _promising(scores[rows], FLOORS[0])
+            good = self._promising(scores[rows], FLOORS[0])
             moves = predict_moves(self.moves, features.values[good])
             moved[rows][good] = displaced(poses[rows][good], moves)
         return scores, moved
@@ -188,10 +191,6 @@ class Detector(Model):
 
 def _best(scores: Array, count: int) -> Array:
     return np.argsort(-scores, kind="stable")[:count]
-
-
-def _promising(scores: Array, floor: float) -> Array:
-    return _best(scores, max((scores > floor).sum(), FEW))
 
 
 def _batches(count: int) -> list[slice]:

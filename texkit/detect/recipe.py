@@ -41,7 +41,7 @@ class Recipe:
     def resolved(self, examples: Examples) -> "Recipe":
         n, aspect = len(examples), np.clip(_aspect(examples), 1 / LONGEST, LONGEST)
         w, h = (CELL * (round((CELLS * ratio) ** 0.5) + 1) for ratio in (1 / aspect, aspect))
-        variations = min(max(5000, 4 * n), 40_000)
+        variations = min(max(8000, 4 * n), 40_000)
         return replace(
             self,
             window=self.window or (w, h),
