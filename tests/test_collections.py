@@ -15,6 +15,8 @@ from conftest import refused, tk
 from distributed import Client
 
 from texkit import parallel
+from texkit.io.mapping import map_stacks
+from texkit.io.sources import Source
 
 pytestmark = pytest.mark.usefixtures("here")
 SCAN = "scan v1/detector.zarr.zip"
@@ -91,3 +93,16 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_dies(cluster):
         assert early + process.stdout.read() == tk(f"{SCAN} --all", stdin="".join(names)).out
     assert process.returncode == 0
     assert "missing.png" in refused(f"{SCAN} missing.png --scheduler {address}")
+
+
+def test_a_photo_is_a_task_of_its_own_but_patches_share_one():
+    """Otherwise one thread would filter a folder of photos, and hold all their pyramids."""
+    tasks = []
+
+    def mapper(function, items):
+        tasks.extend(items)
+        return map(function, tasks)
+
+    images = [np.zeros((600, 600), np.uint8)] * 3 + [np.zeros((8, 8), np.uint8)] * 10
+    results = list(map_stacks(len, [Source("a", i) for i in images], False, None, mapper=mapper))
+    assert [len(task) for task in tasks] == [count for _, count in results] == [1, 1, 1, 10]

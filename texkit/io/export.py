@@ -9,7 +9,7 @@ from typing import IO, Any
 from texkit.boxes import Box, Photo
 from texkit.errors import InputError
 from texkit.io.atomic import new_text
-from texkit.io.inputs import rebase
+from texkit.io.inputs import rebaser
 from texkit.io.tables import TableWriter
 
 
@@ -29,7 +29,7 @@ def write_boxes(
             if form == "tsv":
                 table.write([*row.values()] for row in _rows(photo, columns))
             elif form == "jsonl":
-                name = {"image": rebase(photo.name, output)}
+                name = {"image": table.rebase(photo.name)}
                 stream.writelines(_json(row | name) + "\n" for row in _rows(photo, columns))
             else:
                 stream.writelines(f"{photo.name} {line}" for line in _yolo_lines(photo, labels))
@@ -49,11 +49,11 @@ def _rows(photo: Photo, columns: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def _coco(stream: IO[str], photos: Iterable[Photo], output: str | None, labels: list[str]) -> None:
-    images, count = [], 0
+    images, count, rebase = [], 0, rebaser(output)
     stream.write('{"info": {}, "annotations": [')
     for number, photo in enumerate(photos, 1):
         width, height = photo.size or (0, 0)
-        name = rebase(photo.name, output)
+        name = rebase(photo.name)
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         if photo.frame is not None:
             images[-1]["frame"] = photo.frame

@@ -54,7 +54,7 @@ def write_image(path: str | Path | None, pixels: Array) -> None:
     """Write in the format that the name implies; to standard output, as PNG."""
     kind = Image.registered_extensions().get(Path(path or "").suffix.lower(), "PNG")
     with new_file(path) as stream:
-        Image.fromarray(pixels).save(stream, kind, quality=92)
+        Image.fromarray(pixels).save(stream, kind, quality=92, compress_level=1)
 
 
 def resize(pixels: Array, size: Size) -> Array:

@@ -3,8 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from texkit.errors import InputError, UsageError
@@ -97,13 +97,21 @@ def tidy(path: str) -> str:
     return path if ".." in path and os.path.realpath(path) != os.path.realpath(short) else short
 
 
-def rebase(name: str, output: str | None) -> str:
-    """Spell a path from the working folder as seen from the file that it is written to."""
-    if output in (None, "-") or os.path.isabs(name):
-        return name
-    assert output is not None
-    folder = os.path.realpath(os.path.dirname(output))
-    if folder == os.getcwd() or (os.path.exists(output) and not os.path.isfile(output)):
-        return name
-    parent, file = os.path.split(name)
-    return os.path.relpath(os.path.join(os.path.realpath(parent), file), folder)
+def rebaser(output: str | None) -> Callable[[str], str]:
+    """A function that spells paths from the working folder as seen from the file written."""
+    if output is None or output == "-" or (os.path.exists(output) and not os.path.isfile(output)):
+        return str
+    start = os.path.realpath(os.path.dirname(output))
+    if start == os.getcwd():
+        return str
+
+    @lru_cache
+    def route(folder: str) -> str:
+        path = os.path.relpath(os.path.realpath(folder), start)
+        return "" if path == os.curdir else path
+
+    def rebase(name: str) -> str:
+        folder, file = os.path.split(name)
+        return name if os.path.isabs(name) else os.path.join(route(folder), file)
+
+    return rebase

@@ -18,6 +18,7 @@ R = TypeVar("R")
 Mapper = Callable[..., Iterator[Any]]
 
 BATCH = 32  # small images to a task
+STACK = 64  # images at most, when they are worked on together
 STACK_BYTES = 1 << 18
 
 
@@ -42,8 +43,20 @@ def map_stacks(
     mapper: Mapper = imap,
 ) -> Iterator[tuple[list[str], R]]:
     """Read images, and map over stacks of neighbours that share a shape. Yields (names, result)."""
-    results = mapper(partial(_stacks, function, colour, size), batched(sources, BATCH))
+    results = mapper(partial(_stacks, function, colour, size), _tasks(sources))
     return _sift(results, skip_bad, lambda result: len(result[0]))
+
+
+def _tasks(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    """Many small images to a task, but a photo alone: that bounds the results in flight."""
+    task, load = list[Source](), 0
+    for source in sources:
+        task.append(source)
+        if (load := load + max(source.weight, STACK_BYTES // STACK)) >= STACK_BYTES:
+            yield task
+            task, load = [], 0
+    if task:
+        yield task
 
 
 def _attempt(function: Callable[[Any], R], items: list[Any]) -> list[R | BadImage]:

@@ -23,13 +23,19 @@ class Source:
     name: str
     pixels: Array | None = None
     frame: int | None = None
-    folder: str = field(
-        default_factory=os.getcwd
-    )  # a remote worker has a working folder of its own
+    folder: str = field(default_factory=os.getcwd)  # a remote worker has one of its own
 
     @property
     def path(self) -> str:
         return self.name if self.folder == os.getcwd() else os.path.join(self.folder, self.name)
+
+    @property
+    def weight(self) -> int:
+        """Its bytes: a guide to the work that it makes, which costs no reading."""
+        try:
+            return os.path.getsize(self.name) if self.pixels is None else self.pixels.size
+        except OSError:  # reading will name the cause
+            return 0
 
     def read(self, colour: bool = True, size: Size | None = None) -> Array:
         if (pixels := self.pixels) is None:
@@ -107,8 +113,10 @@ def _images(source: Input, frames: str | None) -> Iterator[Source]:
             # `find photos` lists the folders and the clutter too.
             if os.path.basename(path).startswith(".") or os.path.isdir(path):
                 continue
-            if images.is_image(path) or (frames and video.is_video(path)):
-                yield from _images(Input(path, "an image"), frames)
+            if images.is_image(path):
+                yield Source(path)
+            elif frames and video.is_video(path):
+                yield from _images(Input(path, "a video"), frames)
             elif not os.path.exists(path):
                 raise InputError(f"{source.name}: lists {path}, which does not exist")
 

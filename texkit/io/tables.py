@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from texkit.errors import InputError
-from texkit.io.inputs import Input, rebase
+from texkit.io.inputs import Input, rebaser
 
 PREAMBLE = 30  # lines that may stand above the header
 FORMULA = ("=", "+", "-", "@")  # what makes a spreadsheet evaluate a cell
@@ -130,7 +130,7 @@ class TableWriter:
     """Writes a header and then rows, spelling paths from where the table is kept."""
 
     def __init__(self, stream: IO[str], columns: Sequence[str], output: str | None = None) -> None:
-        self.stream, self.columns, self.output = stream, columns, output
+        self.stream, self.columns, self.rebase = stream, columns, rebaser(output)
         self.started = False
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:
@@ -147,7 +147,7 @@ class TableWriter:
                 "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
             )
         if column == "image":
-            value = rebase(value, self.output)
+            value = self.rebase(value)
             value = f"./{value}" if value[:1] in "=+@ " else value
         elif value.lstrip("'").startswith(FORMULA):
             value = f"'{value}"

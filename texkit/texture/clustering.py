@@ -35,11 +35,10 @@ class Clusters:
     def combined(self, owners: Array) -> "Clusters":
         """Pool the clusters that share an owner, keeping track of mean, variance and count."""
         populations = np.bincount(owners, self.populations)
-        means, variances = np.zeros((2, len(populations), self.means.shape[1]))
+        means = np.zeros((len(populations), self.means.shape[1]))
+        variances = np.zeros(means.shape, np.float32)
         _pool(self.means, self.variances, self.populations, owners, populations, means, variances)
-        return Clusters(
-            means.astype(np.float32), variances.astype(np.float32), populations.astype(np.int64)
-        )
+        return Clusters(means.astype(np.float32), variances, populations.astype(np.int64))
 
 
 def cluster(vectors: Array, thresholds: Array) -> Clusters:
