@@ -15,6 +15,7 @@ import numpy as np
 from experiments.report import report
 from texkit.evaluate import roc
 from texkit.features.pyramid import Pyramids, Transform
+from texkit.features.steering import steered
 from texkit.features.warp import cut_each
 from texkit.io.images import read_image
 from texkit.texture.clustering import cluster
@@ -25,6 +26,8 @@ from texkit.types import Array
 TRANSFORM = Transform(scales=3)
 SIDE = 22  # the square that stays inside a patch of 32 pixels at any angle
 
+Function = Callable[[Array], Array]
+
 
 def bands(vectors: Array) -> Array:
     """(vectors, scales, orientations), without the residuals."""
@@ -32,20 +35,20 @@ def bands(vectors: Array) -> Array:
 
 
 def by_rotation(vectors: Array) -> Array:
-    # The filters are odd, so half a turn changes the sign: twelve directions in all.
-    ring = np.concatenate([bands(vectors), -bands(vectors)], 2)
-    order = (ring[:, -1].argmax(1)[:, None] + np.arange(6)) % 12
-    out = vectors.copy()
-    out[:, 1:-1] = np.take_along_axis(ring, order[:, None], 2).reshape(len(out), -1)
+    """What `tk-pyramid --steer` does."""
+    return steered(vectors, TRANSFORM.oriented)
+
+
+def two_scales(vectors: Array, coarser: Array | bool = False) -> Array:
+    """One pair of neighbouring scales, with the rest blank."""
+    out = np.zeros_like(vectors)
+    out[:, 1:13] = np.where(coarser, vectors[:, 7:19], vectors[:, 1:13])
     return out
 
 
 def by_scale(vectors: Array) -> Array:
-    # Keep the stronger pair of neighbouring scales, and blank the rest.
-    first = (bands(vectors)[:, 2] ** 2).sum(1) > (bands(vectors)[:, 0] ** 2).sum(1)
-    out = np.zeros_like(vectors)
-    out[:, 1:13] = np.where(first[:, None], vectors[:, 7:19], vectors[:, 1:13])
-    return out
+    energy = (bands(vectors) ** 2).sum(2)
+    return two_scales(vectors, energy[:, 2:] > energy[:, :1])
 
 
 def views(patches: Array, angles: Array | float, zooms: Array | float) -> Array:
@@ -55,7 +58,7 @@ def views(patches: Array, angles: Array | float, zooms: Array | float) -> Array:
     return cut_each(patches, np.arange(len(patches)), poses, (SIDE, SIDE))
 
 
-def scorer(training: list[Array], normalise: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def scorer(training: list[Array], normalise: Function, threshold: float) -> Function:
     class Normalised(Pyramids):
         def vector_runs(self, pixels: Array, run: int = 1 << 16):
             return map(normalise, super().vector_runs(pixels, run))
@@ -63,35 +66,36 @@ def scorer(training: list[Array], normalise: Callable[[Array], Array]) -> Callab
     def pyramids(images: Array) -> Pyramids:
         return Normalised(TRANSFORM, TRANSFORM(images).levels)
 
-    sets, limits = [pyramids(views(p, 0, 1)) for p in training], TRANSFORM.per_component([0.7])
+    sets, limits = (
+        [pyramids(views(p, 0, 1)) for p in training],
+        TRANSFORM.per_component([threshold]),
+    )
     inside, outside = (
         ClusterModel(TRANSFORM, None, limits, cluster(p.parent_vectors(), limits)) for p in sets
     )
-    model = prune(
-        inside, outside, (lambda: sets[0].split(1 << 16), lambda: sets[1].split(1 << 16)), theta=0.6
-    )
+    model = prune(inside, outside, (lambda: sets[0].split(1 << 16), lambda: sets[1].split(1 << 16)))
     return lambda images: model.pool(pyramids(images), "bernoulli")
 
 
+def read(folder: Path) -> Array:
+    return np.array([read_image(str(path), False) for path in sorted(folder.glob("*.png"))])[
+        :, None
+    ]
+
+
 def main(folder: str, out: str) -> None:
-    *training, faces, others = (
-        np.array(
-            [read_image(str(path), False) for path in sorted(Path(folder, name).glob("*.png"))]
-        )[:, None]
-        for name in ("train-faces", "train-background", "test-faces", "test-background")
-    )
-    rng, plain, test = (
-        np.random.default_rng(0),
-        scorer(training, lambda v: v),
-        np.concatenate([faces, others]),
-    )
+    parts = "train-faces", "train-background", "test-faces", "test-background"
+    *training, faces, others = (read(Path(folder, name)) for name in parts)
+    rng, test = np.random.default_rng(0), np.concatenate([faces, others])
     angles, zooms = rng.uniform(0, 360, len(test)), 2 ** rng.uniform(-0.5, 0.5, len(test))
+    # The plain and the normalised vectors; T, which is tighter for fewer components; the change;
+    # and the angles and zooms that a search tries.
     trials = {
-        "rotation": (by_rotation, angles, 1.0, [(a, 1.0) for a in range(0, 360, 30)]),
-        "scale": (by_scale, 0.0, zooms, [(0, z) for z in (0.8, 1.0, 1.25)]),
+        "rotation": (np.asarray, by_rotation, 0.7, angles, 1, [(a, 1) for a in range(0, 360, 30)]),
+        "scale": (two_scales, by_scale, 0.5, 0, zooms, [(0, z) for z in (0.8, 1, 1.25)]),
     }
-    for name, (normalise, angle, zoom, searched) in trials.items():
-        normalised = scorer(training, normalise)
+    for name, (*forms, threshold, angle, zoom, searched) in trials.items():
+        plain, normalised = (scorer(training, form, threshold) for form in forms)
         scores = {
             "unchanged, plain": plain(views(test, 0, 1)),
             "unchanged, normalised": normalised(views(test, 0, 1)),

@@ -186,3 +186,21 @@ def test_halving_takes_means_of_four(width, height):
     padded = np.pad(images, ((0, 0), (0, height % 2), (0, width % 2)), "edge").astype(int)
     sums = padded.reshape(2, -1, 2, padded.shape[2] // 2, 2).sum((2, 4))
     np.testing.assert_array_equal(halve(images), (sums + 2) // 4)
+
+
+@pytest.mark.parametrize(
+    "filters, orientations", [("steerable", 2), ("steerable", 4), ("steerable", 6), ("gaussian", 4)]
+)
+@pytest.mark.parametrize("colour", [False, True])
+def test_steered_vectors_survive_quarter_turns(filters, orientations, colour):
+    planes = np.random.default_rng(0).integers(0, 256, (1, 3 if colour else 1, 17, 17), np.uint8)
+
+    def vectors(turns, steer):
+        transform = Transform(1, orientations, filters, colour=colour, steer=steer)
+        turned = transform(np.ascontiguousarray(np.rot90(planes, turns, (2, 3))))
+        fine = turned.parent_vectors()[:, : transform.bands[0]].reshape(17, 17, -1)
+        return np.rot90(fine, -turns)[1:-1, 1:-1]
+
+    for turns in 1, 2, 3:
+        assert np.isclose(vectors(turns, True), vectors(0, True), atol=1).all(2).mean() > 0.95
+        assert not np.isclose(vectors(turns, False), vectors(0, False), atol=1).all(2).any()

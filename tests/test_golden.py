@@ -47,6 +47,11 @@ def test_cluster(golden):
     golden("cluster", dump(tk("cluster v1/pyramids.zarr.zip -T 0.9,0.95")), absolute=0.01)
 
 
+def test_cluster_steered(golden):
+    pyramids = tk("pyramid faces-few/00.png --size 4x4 --scales 1 --steer")
+    golden("cluster-steered", dump(tk("cluster", stdin=pyramids.raw)), absolute=0.01)
+
+
 @pytest.mark.parametrize("weights", ["counted", "learned --grid 2"])
 def test_prune(golden, weights):
     for name in "faces", "others":

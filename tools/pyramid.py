@@ -26,6 +26,9 @@ def main(
         Option(help="Equalise the pixels, or normalise the coefficients by local contrast."),
     ] = "equalise",
     colour: Annotated[bool, Option("--colour", "--color", help="Add bands of chroma.")] = False,
+    steer: Annotated[
+        bool, Option("--steer", help="Normalise the parent vectors for rotation.")
+    ] = False,
     output: options.StoreOut = None,
     skip_bad: options.SkipBad = False,
 ) -> None:
@@ -45,7 +48,7 @@ def main(
     from texkit.progress import track
 
     window, inputs = options.parse_size(size), open_inputs(images)
-    transform = Transform(scales, orientations, filters, contrast, colour)
+    transform = Transform(scales, orientations, filters, contrast, colour, steer)
     history = step("tk-pyramid", *histories(inputs), size=window, **asdict(transform))
     batches = map_stacks(
         lambda stack: transform(to_planes(stack, colour)),

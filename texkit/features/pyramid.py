@@ -9,6 +9,7 @@ import numpy as np
 from texkit.errors import InputError, UsageError
 from texkit.features import filters
 from texkit.features.contrast import EQUALISED_MEAN, equalise, local_contrast
+from texkit.features.steering import steered
 from texkit.jit import kernel, plain
 from texkit.simd import bits, highest_bit, load, load_some, store
 from texkit.types import Array, Size
@@ -28,10 +29,13 @@ class Transform:
     filters: str = "steerable"  # or "gaussian"
     contrast: str = "equalise"  # or "normalise", or "none"
     colour: bool = False
+    steer: bool = False  # normalise the parent vectors for rotation
 
     def __post_init__(self) -> None:
         if self.filters == "steerable" and self.orientations not in (1, 2, 4, 6):
             raise UsageError("steerable filters exist for 1, 2, 4 and 6 orientations")
+        if self.steer and self.orientations < 2:
+            raise UsageError("--steer needs two orientations or more")
 
     @property
     def bands(self) -> list[int]:
@@ -43,6 +47,13 @@ class Transform:
     @property
     def components(self) -> int:
         return sum(self.bands)
+
+    @property
+    def oriented(self) -> Array:
+        """The components of each set of oriented bands, ending with the coarsest of the luma."""
+        levels = np.split(np.arange(self.components), np.cumsum(self.bands))[: self.scales]
+        planes = (level.reshape(3 if self.colour else 1, -1)[::-1] for level in levels)
+        return np.vstack([bands[:, -self.orientations :] for bands in planes])
 
     def per_component(self, values: list[float]) -> Array:
         """Spread one value, or one per scale from fine to coarse, over the components."""
@@ -111,7 +122,7 @@ class Pyramids:
         return len(self.levels[0])
 
     def __getitem__(self, images: slice) -> "Pyramids":
-        return Pyramids(self.transform, [level[images] for level in self.levels])
+        return replace(self, levels=[level[images] for level in self.levels])
 
     @property
     def size(self) -> Size:
@@ -147,7 +158,8 @@ class Pyramids:
             part = plain(pixels[first : first + run], np.int32)
             out = np.empty(len(self) * len(part) * components + SLACK, np.float32)
             _expand(flat, layout, len(self), part, out)
-            yield out[:-SLACK].reshape(-1, components)
+            vectors = out[:-SLACK].reshape(-1, components)
+            yield steered(vectors, self.transform.oriented) if self.transform.steer else vectors
 
 
 @kernel
