@@ -167,6 +167,7 @@ def test_synth(golden):
                 "patches",
                 "pyramids",
                 "clusters",
+                "parzen-model",
                 "texture-model",
                 "ranking",
                 "rank-model",

@@ -93,12 +93,8 @@ def scan(
 def _sources(images: Iterable[Array]) -> list[Source]:
     sources = []
     for number, image in enumerate(map(np.asarray, images)):
-        if (
-            image.dtype != np.uint8
-            or not image.size
-            or image.ndim < 2
-            or image.shape[2:] not in ((), (3,))
-        ):
+        is_picture = image.ndim >= 2 and image.shape[2:] in ((), (3,)) and image.size
+        if image.dtype != np.uint8 or not is_picture:
             raise InputError(
                 f"image {number}: expected uint8 of shape (h, w) or (h, w, 3), "
                 f"but got {image.dtype} of shape {image.shape}"

@@ -45,9 +45,8 @@ def random_windows(
         shares = room if room.sum() <= wanted else rng.multinomial(wanted, odds / odds.sum())
         for rung in np.flatnonzero(shares):
             (n, (w, h)), taken = rungs[rung], drawn[rung]
-            order = rng.choice(
-                places[rung], min(shares[rung] + len(taken), places[rung]), replace=False
-            )
+            wanted_here = min(shares[rung] + len(taken), places[rung])
+            order = rng.choice(places[rung], wanted_here, replace=False)
             fresh = [place for place in order.tolist() if place not in taken][: shares[rung]]
             taken.update(fresh)
             boxes = [Box(*divmod(place, sizes[n][1] - h + 1), w, h) for place in fresh]  # type: ignore[call-arg]

@@ -54,11 +54,7 @@ class Scoring:
     def _stack(self, stack: Array) -> Array:
         columns = []
         for model in self.models:
-            sized = (
-                np.stack([resize(image, model.window) for image in stack])
-                if model.window
-                else stack
-            )
+            sized = np.stack([resize(i, model.window) for i in stack]) if model.window else stack
             columns.append(model.score(to_planes(sized, model.colour), model.method(self.method)))
         return np.column_stack(columns)
 

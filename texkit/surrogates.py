@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from texkit.features.warp import cut_each
-from texkit.types import Array
+from texkit.types import Array, Size
 
 
 def variations(
@@ -23,11 +23,8 @@ def variations(
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     lit = moved * np.exp(0.2 * across[:, None, None] * x + 0.1 * down[:, None, None] * y)
     lit += rng.normal(0, 1, lit.shape) * (3 * strength * rng.random(count))[:, None, None]
-    return (
-        (lit * np.minimum(255 / (lit.max((1, 2), keepdims=True) + 1e-9), 1))
-        .clip(0)
-        .astype(np.uint8)
-    )
+    lit *= np.minimum(255 / (lit.max((1, 2), keepdims=True) + 1e-9), 1)
+    return lit.clip(0).astype(np.uint8)
 
 
 def backgrounds(patches: Array, count: int, rng: np.random.Generator) -> Array:
@@ -36,36 +33,35 @@ def backgrounds(patches: Array, count: int, rng: np.random.Generator) -> Array:
     Two thirds are positives that are turned, zoomed into and rolled; the rest are fields of noise
     whose spectrum falls off as that of natural images does.
     """
+    noisy, size = count // 3, (patches.shape[2], patches.shape[1])
+    return np.concatenate([_scrambled(patches, count - noisy, rng), _noise(size, noisy, rng)])
+
+
+def _scrambled(patches: Array, count: int, rng: np.random.Generator) -> Array:
     _, height, width = patches.shape
-    noisy = count // 3
-    count -= noisy
-    side = np.exp(rng.uniform(-0.9, 0, count))
-    centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - side[:, None])
-    poses = np.column_stack([centres, side, side, rng.uniform(0, 360, count)]) * (
-        width,
-        height,
-        width,
-        height,
-        1,
-    )
-    turned = cut_each(patches[:, None], np.arange(count) % len(patches), poses, (width, height))[
-        :, 0
-    ]
+    size, side = (width, height), np.exp(rng.uniform(-0.9, 0, (count, 1)))
+    centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - side)
+    poses = np.column_stack([centres * size, side * size, rng.uniform(0, 360, count)])
+    turned = cut_each(patches[:, None], np.arange(count) % len(patches), poses, size)[:, 0]
     # A roll through the mirror image leaves no seam to be recognised by.
     tiled = np.pad(turned, ((0, 0), (0, height), (0, width)), "symmetric")
     ys, xs = ((rng.integers(n // 4, n, (count, 1)) + np.arange(n)) for n in (height, width))
     rolled = tiled[np.arange(count)[:, None, None], ys[:, :, None], xs[:, None, :]]
     rolled[::2] = 255 - rolled[::2]
+    return rolled
+
+
+def _noise(size: Size, count: int, rng: np.random.Generator) -> Array:
+    (width, height), each = size, (count, 1, 1)
     fy, fx = np.fft.fftfreq(2 * height)[:, None], np.fft.rfftfreq(2 * width)
-    stretch, slope = np.exp(rng.normal(0, 0.5, (noisy, 1, 1))), rng.uniform(0.8, 2.2, (noisy, 1, 1))
-    spectrum = (np.hypot(fx * stretch, fy / stretch) + 0.02).astype(np.float32) ** -slope.astype(
-        np.float32
-    )
+    stretch, slope = np.exp(rng.normal(0, 0.5, each)), rng.uniform(0.8, 2.2, each)
+    frequency = np.hypot(fx * stretch, fy / stretch) + 0.02
+    spectrum = frequency.astype(np.float32) ** -slope.astype(np.float32)
     phases = rng.standard_normal((*spectrum.shape, 2), np.float32).view(np.complex64)[..., 0]
     fields = np.fft.irfft2(spectrum * phases)[:, :height, :width]
     fields -= fields.mean((1, 2), keepdims=True)
-    fields *= rng.uniform(5, 50, (noisy, 1, 1)) / (fields.std((1, 2), keepdims=True) + 1e-9)
-    return np.concatenate([rolled, (fields + 128).clip(0, 255).astype(np.uint8)])
+    fields *= rng.uniform(5, 50, each) / (fields.std((1, 2), keepdims=True) + 1e-9)
+    return (fields + 128).clip(0, 255).astype(np.uint8)
 
 
 def scene(patches: Array, side: int, rng: np.random.Generator) -> Array:
@@ -77,25 +73,18 @@ def scene(patches: Array, side: int, rng: np.random.Generator) -> Array:
     ground = tiles.reshape(rows, columns, height, width).swapaxes(1, 2).reshape(rows * height, -1)
     image = Image.fromarray(np.ascontiguousarray(ground[:side, :side]))
     pen = ImageDraw.Draw(image)
-    for radius in np.sort(
-        np.minimum(3 / rng.random(rng.integers(side, 8 * side)) ** 0.6, side / 4)
-    )[::-1]:
+    radii = np.minimum(3 / rng.random(rng.integers(side, 8 * side)) ** 0.6, side / 4)
+    for radius in np.sort(radii)[::-1]:
         centre, reach = rng.random(2) * side, radius * np.exp(rng.normal(0, 0.4, 2))
         corners, grey = [*(centre - reach), *(centre + reach)], int(rng.integers(256))
         if (kind := rng.integers(4)) == 3:
-            pen.line(
-                (centre + rng.normal(0, 2 * radius, (3, 2))).ravel().tolist(),
-                grey,
-                int(radius**0.5),
-            )
+            points = centre + rng.normal(0, 2 * radius, (3, 2))
+            pen.line(points.ravel().tolist(), grey, int(radius**0.5))
         elif kind == 2:
             pen.polygon((centre + rng.normal(0, radius, (4, 2))).ravel().tolist(), grey)
         else:
             (pen.ellipse, pen.rectangle)[kind](corners, grey)
     heap = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.2))), np.float32)
-    shade = np.asarray(
-        Image.fromarray(rng.uniform(0.3, 1, (12, 12)).astype("f")).resize((side, side))
-    )
-    return (
-        (heap * shade + rng.normal(0, rng.uniform(0, 4), heap.shape)).clip(0, 255).astype(np.uint8)
-    )
+    shade = Image.fromarray(rng.uniform(0.3, 1, (12, 12)).astype("f")).resize((side, side))
+    grain = rng.normal(0, rng.uniform(0, 4), heap.shape)
+    return (heap * np.asarray(shade) + grain).clip(0, 255).astype(np.uint8)

@@ -30,14 +30,8 @@ class Linear:
 
     def __call__(self, codes: Array, values: Array) -> Array:
         out = np.empty(len(codes))
-        _apply(
-            plain(codes, np.uint16),
-            plain(values, np.uint8),
-            self.starts,
-            self.votes,
-            self.weights,
-            out,
-        )
+        codes, values = plain(codes, np.uint16), plain(values, np.uint8)
+        _apply(codes, values, self.starts, self.votes, self.weights, out)
         return out + self.bias
 
 

@@ -33,9 +33,8 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     n, planes, height, width = patches.shape
 
     def draw(spread: float, share: float = 1.0) -> Array:
-        return (spread * rng.standard_normal((n,)) * (rng.random(n) < share)).astype(np.float32)[
-            :, None, None
-        ]
+        values = spread * rng.standard_normal((n,)) * (rng.random(n) < share)
+        return values.astype(np.float32)[:, None, None]
 
     out, luma = patches.copy(), patches[:, 0].astype(np.float32)
     padded = np.pad(luma, ((0, 0), (1, 1), (1, 1)), "edge")
@@ -48,9 +47,8 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     out[:, 0] = luma.clip(0, 255) + 0.5
     saturation = np.exp(draw(0.1)) * (rng.random((n, 1, 1), np.float32) > COLOURLESS)
     for plane in range(1, planes):
-        out[:, plane] = (
-            (patches[:, plane] - np.float32(128)) * saturation + draw(2.0) + 128.5
-        ).clip(0, 255)
+        chroma = (patches[:, plane] - np.float32(128)) * saturation + draw(2.0)
+        out[:, plane] = (chroma + 128.5).clip(0, 255)
     for k in np.flatnonzero(rng.random(n) < HIDDEN):
         h = rng.uniform(0.2, 1)
         h, w = int(h * height), int(min(0.15 / h, 1) * width)

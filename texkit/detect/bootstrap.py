@@ -1,5 +1,6 @@
 """Finding the backgrounds that a detector gets wrong (§6.1.3)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +30,10 @@ def random_patches(
         width, height = scene.photo.size
         low, high = np.sort(np.log([0.7 * window.box[0], min(width, height / aspect)]))
         widths = np.exp(rng.uniform(low, high, n))
-        poses = np.column_stack(
-            [rng.random((n, 2)) * (width, height), widths, widths * aspect, np.zeros(n)]
-        )
-        parts.append(
-            scene.photo.cut(
-                window.framed(poses[scene.is_background(poses)]), window.patch, window.planes
-            )
-        )
+        centres = rng.random((n, 2)) * (width, height)
+        poses = np.column_stack([centres, widths, widths * aspect, np.zeros(n)])
+        framed = window.framed(poses[scene.is_background(poses)])
+        parts.append(scene.photo.cut(framed, window.patch, window.planes))
     return np.concatenate(parts)
 
 
@@ -67,18 +64,16 @@ def views(
     variants = rng.integers(8, size=len(scenes))
     for turn in range(4):
         for k in rng.permutation(len(scenes)):
-            if pixels < 0 or (turn and not scenes[k].is_empty):
+            scene = scenes[k]
+            if pixels < 0 or (turn and not scene.is_empty):
                 continue
             # On an empty photo, small windows are the most plentiful, whatever the objects' size.
-            box, scanned = model.frame.box[0], model.min_size / scenes[k].scale
-            smallest = max(min(0.75 * box, scanned) if scenes[k].is_empty else scanned, 0.5 * box)
+            box, scanned = model.frame.box[0], model.min_size / scene.scale
+            smallest = max(min(0.75 * box, scanned) if scene.is_empty else scanned, 0.5 * box)
             options = Options(smallest * model.sweep.step ** rng.random())
-            area = sum(
-                t.size[0] * t.size[1] for t in tiles(model.sweep, scenes[k].photo.size, options)
-            )
-            chosen.append(
-                View(scenes[k], int(variants[k] + 3 * turn) % 8 * scenes[k].is_empty, options, area)
-            )
+            area = sum(math.prod(t.size) for t in tiles(model.sweep, scene.photo.size, options))
+            variant = int(variants[k] + 3 * turn) % 8 if scene.is_empty else 0
+            chosen.append(View(scene, variant, options, area))
             pixels -= area
     return chosen
 
@@ -91,9 +86,8 @@ def dense_bars(
     They never rise into the margin of the objects.
     """
     chosen = views(model, scenes, BAR_PIXELS, rng)
-    scores = -np.sort(
-        -np.concatenate([[model.bars[0]], *imap(lambda view: view.search(model)[2], chosen)])
-    )
+    found = imap(lambda view: view.search(model)[2], chosen)
+    scores = np.sort(np.concatenate([[model.bars[0]], *found]))[::-1]
     pixels = sum(view.pixels for view in chosen)
     low, high = (min(float(scores[min(pixels // n, len(scores) - 1)]), -0.2) for n in PASS_ONE_IN)
     return low, high
@@ -114,14 +108,10 @@ def mine(
         distinct = np.unique(group(poses, scores, 0.6, 1.0)[0])
         distinct = distinct[view.scene.is_background(poses[distinct])]
         hard = distinct[np.argsort(-scores[distinct], kind="stable")[:share]]
-        return (
-            model.cut(photo, rng.permutation(passed)[: share // 3 + 1]),
-            model.cut(photo, poses[hard]),
-            scores[hard],
-        )
+        easy = rng.permutation(passed)[: share // 3 + 1]
+        return model.cut(photo, easy), model.cut(photo, poses[hard]), scores[hard]
 
     found = imap(search, list(zip(chosen, rng.spawn(len(chosen)), strict=True)))
     easy, hard, scores = map(np.concatenate, zip(*found, strict=True))
-    return easy[rng.permutation(len(easy))[:count]], hard[
-        np.argsort(-scores, kind="stable")[:count]
-    ]
+    hardest = np.argsort(-scores, kind="stable")[:count]
+    return easy[rng.permutation(len(easy))[:count]], hard[hardest]

@@ -28,16 +28,11 @@ class Forecast:
     false: int
 
     def __str__(self) -> str:
-        recall = (
-            f"{self.found / self.objects:.0%} ({self.found} of {self.objects})"
-            if self.objects
-            else "unknown"
-        )
-        false = (
-            f"{self.false / self.photos:.2g} ({self.false} on {self.photos:.3g} photos)"
-            if self.photos
-            else "unknown"
-        )
+        recall = false = "unknown"
+        if self.objects:
+            recall = f"{self.found / self.objects:.0%} ({self.found} of {self.objects})"
+        if self.photos:
+            false = f"{self.false / self.photos:.2g} ({self.false} on {self.photos:.3g} photos)"
         return (
             f"threshold {self.threshold:.2f}; on held-out data, recall {recall}, "
             f"false positives per photo {false}"
@@ -53,9 +48,8 @@ def calibrate(model: Detector, held: Examples) -> Forecast:
     # A few scores are a rough guide to the next ones, so each counts as a bell around itself.
     # The fewer they are, the wider it is. One imagined score of each kind stands in for none.
     levels = np.linspace(-0.5, 0.9, 141)  # within the margins, where the last fit will put the gap
-    recall = _above(np.r_[hits, 0.8], levels, 0.1 + 0.4 / math.sqrt(len(hits) + 1)) / (
-        len(hits) + 1
-    )
+    count = len(hits) + 1
+    recall = _above(np.r_[hits, 0.8], levels, 0.1 + 0.4 / math.sqrt(count)) / count
     per_object = 1 / len(hits) if len(held.boxes) else CAUTION / max(photos, len(held.scenes), 1)
     wrong = _above(np.r_[false, -0.1], levels, 0.08 + 0.35 / math.sqrt(max(photos, 1))) * per_object
     f1 = 2 * recall / (1 + recall + wrong)

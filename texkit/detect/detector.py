@@ -30,6 +30,7 @@ FLOORS = (-0.7, -0.4)  # the fine scores that earn a box its first move, and its
 TREES_SAY = 0.6  # their share of the final score
 HANDICAP = 0.5  # at most, for an unusual size; the margins of the two classes lie 2 apart
 AGREE = 0.4  # the overlap from which two boxes are averaged
+UPRIGHT = 20  # degrees; a box that is turned further is not clipped to the photo
 CROWDING = 1.0  # of score, for a box that better ones cover entirely
 SUPPORT = 0.25  # of score, for each e-fold of boxes that agree
 
@@ -46,9 +47,7 @@ class Detector(Model):
     clip: bool  # whether boxes end at the edge of the photo, as those did
     mirror: bool
     dense: Linear
-    bars: tuple[
-        float, float
-    ]  # of the dense stage: to be considered at all, and to go on for certain
+    bars: tuple[float, float]  # dense scores: to be considered at all, and to go on for certain
     fine: Linear
     moves: Array
     trees: Trees | None = None
@@ -128,9 +127,8 @@ class Detector(Model):
         # Each look has its own noise, so the few boxes that are left get several.
         last = _best(scores, max((scores > LAST_LOOK).sum(), 3))
         views = [(1, 1, z if self.mirror else abs(z), abs(z), 1) for z in VIEWS]
-        again = self.score_poses(
-            photo, np.concatenate([poses[last] * view for view in views]), method
-        )
+        looks = np.concatenate([poses[last] * view for view in views])
+        again = self.score_poses(photo, looks, method)
         again = again.reshape(len(views), -1).mean(0) + self.prior(poses[last])
         scores[last] += 0.6 * (again - scores[last])
         scores += SUPPORT * np.log(support)
@@ -141,11 +139,8 @@ class Detector(Model):
             return poses
         low = (poses[:, :2] - poses[:, 2:4] / 2).clip(0, np.array(size) - 1)
         high = (poses[:, :2] + poses[:, 2:4] / 2).clip(low + 1, size)
-        return np.where(
-            abs(poses[:, 4:]) > 20,
-            poses,
-            np.column_stack([(low + high) / 2, high - low, poses[:, 4]]),
-        )
+        clipped = np.column_stack([(low + high) / 2, high - low, poses[:, 4]])
+        return np.where(abs(poses[:, 4:]) > UPRIGHT, poses, clipped)
 
     def prior(self, poses: Array) -> Array | float:
         """A handicap for boxes of unusual size: mild enough that a clear object overcomes it."""
@@ -178,9 +173,8 @@ class Detector(Model):
 
     def evidence(self, image: Array, method: str) -> Array:
         """The fine stage's votes, each where it was cast."""
-        votes = self.frame.votes_by_pixel(
-            self.fine, self.frame.features(self._patches(image[None]))
-        )
+        features = self.frame.features(self._patches(image[None]))
+        votes = self.frame.votes_by_pixel(self.fine, features)
         (height, width), (w, h) = image.shape[1:], self.frame.box
         ys, xs = (
             ((np.arange(n) + 0.5) / n * box + (side - box) / 2).clip(0, side - 1).astype(int)
@@ -206,7 +200,5 @@ def _consensus(poses: Array, scores: Array) -> tuple[Array, Array, Array]:
     offsets = poses - poses[kept][leaders]
     offsets[:, 4] = (offsets[:, 4] + 180) % 360 - 180
     offsets[abs(offsets[:, 4]) > 45, 4] = 0
-    shifts = np.column_stack(
-        [np.bincount(leaders, weights * column) / support for column in offsets.T]
-    )
+    shifts = np.column_stack([np.bincount(leaders, weights * d) / support for d in offsets.T])
     return poses[kept] + shifts, scores[kept], support

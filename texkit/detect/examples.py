@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -68,14 +69,8 @@ class Examples:
         kinds = np.array([(len(s.objects) > 0) + 2 * (s.photos == 0) for s in self.scenes])
         for kind in np.unique(kinds):
             held[kinds == kind] = fifth(int((kinds == kind).sum()), 100)
-        fit, judge = (
-            Examples(
-                self.crops[crops == flag],
-                [s for s, h in zip(self.scenes, held, strict=True) if h == flag],
-            )
-            for flag in (False, True)
-        )
-        return fit, judge
+        fit = Examples(self.crops[~crops], list(compress(self.scenes, ~held)))
+        return fit, Examples(self.crops[crops], list(compress(self.scenes, held)))
 
     @cached_property
     def _holders(self) -> list[tuple[Mipmap, Array, int]]:
@@ -83,24 +78,16 @@ class Examples:
         holders = [(scene.photo, scene.objects, 0) for scene in self.scenes if len(scene.objects)]
         n, planes, h, w = self.crops.shape
         if n:
-            holders.append(
-                (
-                    Mipmap(self.crops.reshape(-1, h, w)),
-                    np.tile([w / 2, h / 2, w, h, 0], (n, 1)),
-                    planes,
-                )
-            )
+            poses = np.tile([w / 2, h / 2, w, h, 0], (n, 1))
+            holders.append((Mipmap(self.crops.reshape(-1, h, w)), poses, planes))
         return holders
 
     def cut(self, window: Window, moves: Array, mirrored: Array) -> Array:
         """A patch for each move, of each object in turn, displaced by it."""
         out = np.empty((len(moves), window.planes, *window.patch[::-1]), np.uint8)
-        which = (
-            np.arange(len(moves))
-            * max(len(self), len(moves))
-            // max(len(moves), 1)
-            % max(len(self), 1)
-        )
+        which = np.arange(len(moves))
+        if len(moves):  # with fewer moves than objects, the objects are sampled evenly
+            which = which * max(len(self), len(moves)) // len(moves) % len(self)
         for photo, objects, planes in self._holders:
             rows = np.flatnonzero((which >= 0) & (which < len(objects)))
             poses = window.framed(displaced(objects[which[rows]], moves[rows]))

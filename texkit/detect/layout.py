@@ -49,9 +49,8 @@ def tiles(sweep: Sweep, photo: Size, options: Options) -> Iterator[Tile]:
         for angle, quarters in _angles(options.rotate, sweep.turn, math.isclose(stretch, 1)):
             for width in (smallest * sweep.step**k for k in count()):
                 scale = width / sweep.box[0], width / sweep.box[0] * stretch
-                if width > largest * 1.001 or not (
-                    level := _level(sweep, photo, scale, angle, quarters)
-                ):
+                level = _level(sweep, photo, scale, angle, quarters)
+                if width > largest * 1.001 or not level:
                     break
                 yield from level
 

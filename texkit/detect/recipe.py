@@ -34,22 +34,19 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if self.window and not (min(self.window) >= 12 and math.prod(self.window) <= 96 * 96):
-            raise UsageError(
-                "a window needs sides of 12 pixels or more, and an area of 96x96 or less"
-            )
+            raise UsageError("a window needs sides of 12 or more, and an area of 96x96 or less")
 
     def resolved(self, examples: Examples) -> "Recipe":
         n, aspect = len(examples), np.clip(_aspect(examples), 1 / LONGEST, LONGEST)
         w, h = (CELL * (round((CELLS * ratio) ** 0.5) + 1) for ratio in (1 / aspect, aspect))
         variations = min(max(8000, 4 * n), 40_000)
+        trees = int(min(12 * n**0.4, 400)) if n >= TREES_FROM else 0
         return replace(
             self,
             window=self.window or (w, h),
             copies=self.copies or max(math.ceil(variations / n), 1),
             rounds=self.rounds or (4 if n >= 1000 else 2),
-            trees=(n >= TREES_FROM) * int(min(12 * n**0.4, 400))
-            if self.trees is None
-            else self.trees,
+            trees=trees if self.trees is None else self.trees,
         )
 
 
@@ -68,11 +65,8 @@ def choose_window(examples: Examples, patch: Size) -> Window:
     aspect = _aspect(examples)
     if abs(math.log(aspect * width / height)) > 0.3:  # squeezed
         aspect = height / width
-    box = (
-        max(width, height / aspect) * TRIM
-        if len(examples.crops)
-        else min(width, height / aspect) * CONTEXT
-    )
+    widths = width, height / aspect
+    box = max(widths) * TRIM if len(examples.crops) else min(widths) * CONTEXT
     return Window(cells, (box, box * aspect))
 
 
@@ -100,10 +94,6 @@ def choose_sizes(examples: Examples, window: Window) -> tuple[float, tuple[float
 
 def stays_inside(examples: Examples) -> bool:
     """Whether the boxes were clipped to their photos, as labelling tools mostly do."""
-    return not len(examples.crops) and all(
-        (
-            abs(s.objects[:, :2] - np.divide(s.photo.size, 2)) + s.objects[:, 2:4] / 2
-            <= np.divide(s.photo.size, 2) + 2
-        ).all()
-        for s in examples.scenes
-    )
+    halves = ((scene.objects, np.divide(scene.photo.size, 2)) for scene in examples.scenes)
+    inside = (abs(poses[:, :2] - half) + poses[:, 2:4] / 2 <= half + 2 for poses, half in halves)
+    return not len(examples.crops) and all(map(np.all, inside))

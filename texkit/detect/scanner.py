@@ -24,14 +24,11 @@ def scan(
     poses, scores = merge(*model.verify(photo, poses, scores, first))
     if then and len(poses):
         poses, scores = merge(*rescan(then, photo, poses, method))
-    if threshold is None:  # a model without one reports its best guess
-        count = len(scores) if options.weak else 1
-    else:
-        count = (
-            len(scores)
-            if options.weak and options.threshold is None
-            else (scores >= threshold).sum()
-        )
+    if options.weak and options.threshold is None:
+        count = len(scores)
+    else:  # a model without a threshold reports its best guess
+        count = 1 if threshold is None else (scores >= threshold).sum()
+    # Adding 0 turns -0 into 0.
     corners = np.column_stack([poses[:, :2] - poses[:, 2:4] / 2, poses[:, 2:4]]).round(1) + 0.0
     angles = ((poses[:, 4] + 180) % 360 - 180).round(1) * bool(options.rotate) + 0.0
     rows = zip(corners[:count].tolist(), scores.tolist(), angles.tolist(), strict=False)
@@ -46,9 +43,8 @@ def candidates(
 
     def search(tile: Tile) -> list[Array]:
         (sx, sy), (w, h) = tile.scale, tile.size
-        level = photo.cut(
-            np.array([[*tile.centre, w * sx, h * sy, tile.angle]]), tile.size, planes
-        )[0]
+        pose = np.array([[*tile.centre, w * sx, h * sy, tile.angle]])
+        level = photo.cut(pose, tile.size, planes)[0]
         rows = []
         for quarter in tile.quarters:
             # A quarter turn only permutes a level's pixels, so four angles share one resampling.

@@ -121,10 +121,8 @@ class _Trainer:
     def _vary(self, examples: Examples, count: int, spread: float = 1.0) -> tuple[Array, Array]:
         """Patches of the objects, and the error in the pose of each."""
         moves = augment.jitter(count, spread * self.choices.jitter, self.rng)
-        mirrored = (
-            np.arange(count) // max(len(examples), 1) + np.arange(count) % max(len(examples), 1)
-        ) % 2 == 1
-        mirrored &= self.choices.mirror
+        copy, which = np.divmod(np.arange(count), max(len(examples), 1))
+        mirrored = ((copy + which) % 2 == 1) & self.choices.mirror
         patches = examples.cut(self.window, moves, mirrored)
         moves[mirrored] *= (-1, 1, 1, 1, -1)
         return patches, moves
@@ -137,18 +135,16 @@ class _Trainer:
         def describe(job: tuple[int, np.random.Generator]) -> tuple[Features, Array]:
             batch = augment.degrade(patches[job[0] : job[0] + BATCH], job[1])
             wanted = ranked and self.choices.trees
-            return self.window.features(batch), trees.ranklet_bins(
-                batch, self.specs
-            ) if wanted else batch[:0]
+            bins = trees.ranklet_bins(batch, self.specs) if wanted else batch[:0]
+            return self.window.features(batch), bins
 
         starts = range(0, len(patches), BATCH)
         return list(imap(describe, list(zip(starts, self.rng.spawn(len(starts)), strict=True))))
 
     def _regress(self, examples: Examples) -> Array:
         patches, errors = self._vary(examples, min(self.copies * len(examples), 10_000), WIDER)
-        values = np.concatenate(
-            [features.values for features, _ in self._describe(patches, ranked=False)]
-        )
+        batches = self._describe(patches, ranked=False)
+        values = np.concatenate([features.values for features, _ in batches])
         return fit_moves(values, errors, len(examples))
 
     def _refuse_mirror_images(self) -> None:
@@ -162,9 +158,8 @@ class _Trainer:
 
     def _mine(self, scenes: list[Scene], first: bool = False) -> None:
         # A young model errs everywhere, so it needs to be shown less.
-        chosen = bootstrap.views(
-            self.model, scenes, SEARCHED * self.count / (1 + 2 * first), self.rng
-        )
+        pixels = SEARCHED * self.count / (3 if first else 1)
+        chosen = bootstrap.views(self.model, scenes, pixels, self.rng)
         easy, hard = map(self._describe, bootstrap.mine(self.model, chosen, self.count, self.rng))
         self.easy += easy
         self.hard += hard + easy * first
@@ -186,7 +181,6 @@ class _Trainer:
             return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
 
         stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
-        model = replace(
-            self.model, bars=(-2.5, -2.5), **dict(zip(stages, imap(fit, stages), strict=True))
-        )
+        fitted = dict(zip(stages, imap(fit, stages), strict=True))
+        model = replace(self.model, bars=(-2.5, -2.5), **fitted)
         self.model = replace(model, bars=bootstrap.dense_bars(model, self.fit.scenes, self.rng))

@@ -15,15 +15,15 @@ BINS = 16
 DEPTH = 4
 SAMPLE = (48, 6000)  # ranklets and examples that one tree looks at
 RATE = 0.3
+DAMPING = 30  # imagined examples in each leaf, which keep a small one from voting strongly
 
 
 def random_ranklets(patch: Size, rng: np.random.Generator) -> Array:
     """Supports on a grid of two pixels, mostly small ones."""
     sides = np.minimum(4 * rng.geometric(0.45, (RANKLETS, 2)), patch)
     corners = 2 * rng.integers(0, (np.array(patch) - sides) // 2 + 1)
-    return np.column_stack([rng.choice(3, RANKLETS, p=[0.4, 0.4, 0.2]), corners, sides]).astype(
-        np.int32
-    )
+    orientations = rng.choice(3, RANKLETS, p=[0.4, 0.4, 0.2])
+    return np.column_stack([orientations, corners, sides]).astype(np.int32)
 
 
 def ranklet_bins(patches: Array, specs: Array) -> Array:
@@ -64,25 +64,24 @@ def boost(specs: Array, bins: Array, labels: Array, count: int, rng: np.random.G
         for level in range(DEPTH):
             counts = np.zeros((2**level, 2, len(columns), BINS), np.float32)
             _count(sample, nodes, sides, times, counts)
-            below = counts.cumsum(3)
-            gain = sum(
-                np.diff(c, axis=1)[:, 0] ** 2 / (c.sum(1) + 30)
-                for c in (below, below[..., -1:] - below)
-            )
-            best, split = np.divmod(np.reshape(gain, (2**level, -1)).argmax(1), BINS)
+            best, split = _best_splits(counts)
             span = slice(2**level - 1, 2 ** (level + 1) - 1)
             tests[t, span], splits[t, span] = columns[best], split
             nodes = 2 * nodes + (sample[np.arange(len(rows)), best[nodes]] > split[nodes])
-        leaves[t] = (
-            RATE
-            * np.bincount(nodes, signs[rows] * times, 2**DEPTH)
-            / (np.bincount(nodes, times, 2**DEPTH) + 30)
-        )
+        sums, weights = (np.bincount(nodes, w, 2**DEPTH) for w in (signs[rows] * times, times))
+        leaves[t] = RATE * sums / (weights + DAMPING)
         _descend(bins, tests[t : t + 1], splits[t : t + 1], leaves[t : t + 1], scores)
     # Scores come out on the scale of the SVM's, whose margins are at ±1.
-    return Trees(
-        specs, tests, splits, leaves / np.float32(max(float(np.median(scores[labels])), 1e-3))
-    )
+    typical = np.float32(max(float(np.median(scores[labels])), 1e-3))
+    return Trees(specs, tests, splits, leaves / typical)
+
+
+def _best_splits(counts: Array) -> tuple[Array, Array]:
+    """From counts by (node, class, ranklet, bin): each node's ranklet and bin, by least squares."""
+    below = counts.cumsum(3)
+    sides = below, below[..., -1:] - below
+    left, right = ((c[:, 1] - c[:, 0]) ** 2 / (c.sum(1) + DAMPING) for c in sides)
+    return np.divmod((left + right).reshape(len(counts), -1).argmax(1), BINS)
 
 
 @kernel

@@ -6,7 +6,7 @@ addition of a row, however many windows hold it (§6.3).
 
 import numpy as np
 
-from texkit.jit import aligned, kernel
+from texkit.jit import aligned, inline, kernel
 from texkit.simd import full, load, shift_in, store
 from texkit.svm import Linear
 from texkit.types import Array, Size
@@ -35,9 +35,7 @@ class VoteTable:
         sums = np.zeros((top + rows + BLOCK, left + columns), np.int16)
         for plane, table in zip(planes, self.tables, strict=True):
             _vote(plane, table, sums)
-        valid = sums[
-            top : top + rows - self.cells[1] + 1, left : left + columns - self.cells[0] + 1
-        ]
+        valid = sums[top:, left:][: rows - self.cells[1] + 1, : columns - self.cells[0] + 1]
         return valid * self.unit + self.bias
 
 
@@ -49,6 +47,12 @@ def _blocks(votes: Array) -> Array:
     table = aligned((len(blocks), blocks.shape[2], size, BLOCK, BLOCK), np.int16)
     table[:] = blocks.transpose(0, 2, 4, 1, 3)
     return table
+
+
+@inline
+def _pair(table: Array, line: Array, x: int) -> Array:
+    """The votes of the two pixels that a cell has on one line."""
+    return load(table, line[2 * x] * LANES, LANES) + load(table, line[2 * x + 1] * LANES, LANES)
 
 
 @kernel
@@ -64,13 +68,7 @@ def _vote(plane: Array, tables: Array, sums: Array) -> None:
                 at = ((down - j - 1) * BLOCK + 1) * pitch + (across - i - 1) * BLOCK + 1 + x
                 for y in range(rows + BLOCK - 1):
                     if y < rows:
-                        upper, lower = plane[2 * y], plane[2 * y + 1]
-                        open += load(table, upper[2 * x] * LANES, LANES) + load(
-                            table, upper[2 * x + 1] * LANES, LANES
-                        )
-                        open += load(table, lower[2 * x] * LANES, LANES) + load(
-                            table, lower[2 * x + 1] * LANES, LANES
-                        )
+                        open += _pair(table, plane[2 * y], x) + _pair(table, plane[2 * y + 1], x)
                     open, done = shift_in(open, BLOCK)
                     store(sums, at, load(sums, at, BLOCK) + done)
                     at += pitch

@@ -58,9 +58,8 @@ class Window:
         quarter, level = halve(half), self.level_codes(half)
         planes = [*level, level[0] & SIGNS - 1, codes(quarter[:, 0])[:, :-2, :-2] & SIGNS - 1]
         values = [oriented_energy(patches[:, 0]), quarter[:, 1:]]
-        return Features(
-            *(np.hstack([p.reshape(len(p), -1) for p in parts]) for parts in (planes, values))
-        )
+        rows = ([part.reshape(len(patches), -1) for part in parts] for parts in (planes, values))
+        return Features(*map(np.hstack, rows))
 
     def _tables(self) -> list[tuple[Size, int, int]]:
         """For each plane of codes: its size, the pixels across that share a table, its codes."""
@@ -83,17 +82,12 @@ class Window:
         """One patch's score, spread over the pixels that earned it."""
         (w, h), out = self.cells, np.zeros(self.patch[::-1])
         votes, sizes = stage.votes[stage.starts + features.codes[0]], [t[0] for t in self._tables()]
-        maps = [
-            p.reshape(s[::-1])
-            for p, s in zip(np.split(votes, np.cumsum(np.prod(sizes, 1))), sizes, strict=False)
-        ]
+        planes = np.split(votes, np.cumsum(np.prod(sizes, 1))[:-1])
+        maps = [plane.reshape(size[::-1]) for plane, size in zip(planes, sizes, strict=True)]
         energy = features.values[0, : w * h * BANDS].reshape(h, w, BANDS)
-        maps.append(
-            ((energy - energy.mean()) * stage.weights[: energy.size].reshape(h, w, BANDS)).sum(2)
-        )
-        for part in maps:
+        weights = stage.weights[: energy.size].reshape(h, w, BANDS)
+        for part in *maps, ((energy - energy.mean()) * weights).sum(2):
             zoom = 2 if len(part) == 2 * h else CELL
-            out += np.pad(
-                np.kron(part, np.ones((zoom, zoom))) / zoom**2, (len(out) - zoom * len(part)) // 2
-            )
+            spread = np.kron(part, np.ones((zoom, zoom))) / zoom**2
+            out += np.pad(spread, (len(out) - len(spread)) // 2)
         return out + (stage(*features)[0] - out.sum()) / out.size

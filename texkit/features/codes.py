@@ -35,10 +35,8 @@ def codes(images: Array) -> Array:
 @inline
 def _row(pixels: Array, at: int) -> tuple[Array, Array, Array]:
     """Three pixels across: smoothed, differenced, and differenced twice."""
-    left, right = (
-        cast(load(pixels, at, LANES), np.int16),
-        cast(load(pixels, at + 2, LANES), np.int16),
-    )
+    left = cast(load(pixels, at, LANES), np.int16)
+    right = cast(load(pixels, at + 2, LANES), np.int16)
     twice = cast(load(pixels, at + 1, LANES), np.int16) * 2
     return left + twice + right, right - left, left - twice + right
 
@@ -53,24 +51,14 @@ def _codes(pixels: Array, width: int, out: Array) -> None:
     last = len(pixels) - 2 * width - 2 - LANES
     for start in range(0, last + LANES, LANES):
         at = min(start, last)
-        top, middle, bottom = (
-            _row(pixels, at),
-            _row(pixels, at + width),
-            _row(pixels, at + 2 * width),
-        )
+        top, middle = _row(pixels, at), _row(pixels, at + width)
+        bottom = _row(pixels, at + 2 * width)
         dx, dy = top[1] + middle[1] * 2 + bottom[1], bottom[0] - top[0]
         dxx, dyy = top[2] + middle[2] * 2 + bottom[2], top[0] - middle[0] * 2 + bottom[0]
         size = absolute(dx) + absolute(dy)
         code = _bit(dx > 0, 0) | _bit(dy > 0, 1) | _bit(absolute(dx) > absolute(dy), 2)
-        code |= (
-            _bit(dxx > 0, 3)
-            | _bit(dyy > 0, 4)
-            | _bit(bottom[1] > top[1], 5)
-            | _bit(dxx + dyy > 0, 6)
-        )
-        code += (
-            _bit(size > STRENGTHS[0], 7)
-            + _bit(size > STRENGTHS[1], 7)
-            + _bit(size > STRENGTHS[2], 7)
-        )
+        code |= _bit(dxx > 0, 3) | _bit(dyy > 0, 4) | _bit(bottom[1] > top[1], 5)
+        code |= _bit(dxx + dyy > 0, 6)
+        weak, fair, strong = STRENGTHS
+        code += _bit(size > weak, 7) + _bit(size > fair, 7) + _bit(size > strong, 7)
         store(out, at, code)

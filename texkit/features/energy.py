@@ -29,12 +29,16 @@ def oriented_energy(images: Array) -> Array:
     out = np.empty((n, rows, columns, BANDS), np.uint8)
     gradients = np.zeros((3, height * width + LANES), np.int16)
     halves = np.empty((2 * rows + 2, 2 * columns + 2, BANDS), np.float32)
-    cells, sizes = (
-        np.empty((rows, columns, BANDS), np.float32),
-        np.empty((rows, columns), np.float32),
-    )
+    cells = np.empty((rows, columns, BANDS), np.float32)
+    sizes = np.empty((rows, columns), np.float32)
     _energy(plain(images, np.uint8), _TUNING, _GAINS, gradients, halves, cells, sizes, out)
     return out.reshape(n, rows * columns * BANDS)
+
+
+@inline
+def _difference(image: Array, at: int, step: int) -> Array:
+    after, before = load(image, at + step, LANES), load(image, at - step, LANES)
+    return cast(after, np.float32) - cast(before, np.float32)
 
 
 @inline
@@ -48,61 +52,40 @@ def _bands(gradients: Array, at: int, tuning: tuple[Array, ...]) -> Array:
 
 @kernel
 def _energy(
-    images: Array,
-    tuning: Array,
-    gains: Array,
-    gradients: Array,
-    halves: Array,
-    cells: Array,
-    sizes: Array,
-    out: Array,
-) -> None:
+    images: Array, tuning: Array, gains: Array,
+    gradients: Array, halves: Array, cells: Array, sizes: Array, out: Array,
+) -> None:  # fmt: skip
     _, height, width = images.shape
     rows, columns = sizes.shape
-    tuned = (
-        load(tuning[0], 0, BANDS),
-        load(tuning[1], 0, BANDS),
-        load(tuning[2], 0, BANDS),
-        load(tuning[3], 0, BANDS),
-    )
+    cos, sin = load(tuning[0], 0, BANDS), load(tuning[1], 0, BANDS)
+    tuned = cos, sin, load(tuning[2], 0, BANDS), load(tuning[3], 0, BANDS)
     dxs, dys, norms = gradients[0], gradients[1], gradients[2]
     last, pitch = (height - 1) * width - 1 - LANES, halves.shape[1] * BANDS
     for n in range(len(images)):
         image = images[n]
         for start in range(width + 1, last + LANES, LANES):
             at = min(start, last)
-            dx = cast(load(image, at + 1, LANES), np.float32) - cast(
-                load(image, at - 1, LANES), np.float32
-            )
-            dy = cast(load(image, at + width, LANES), np.float32) - cast(
-                load(image, at - width, LANES), np.float32
-            )
+            dx, dy = _difference(image, at, 1), _difference(image, at, width)
             store(dxs, at, cast(dx, np.int16))
             store(dys, at, cast(dy, np.int16))
             store(norms, at, cast(simd.sqrt(dx * dx + dy * dy) * 4 + 0.5, np.int16))
         for j in range(halves.shape[0]):  # sums over 2×2 pixels; the outermost have no gradient
-            top, bottom = max(2 * j, 1) * width, min(2 * j + 1, height - 2) * width
+            top, below = max(2 * j, 1) * width, min(2 * j + 1, height - 2) * width
             for i in range(halves.shape[1]):
                 left, right = max(2 * i, 1), min(2 * i + 1, width - 2)
-                sums = _bands(gradients, top + left, tuned) + _bands(gradients, top + right, tuned)
-                sums += _bands(gradients, bottom + left, tuned) + _bands(
-                    gradients, bottom + right, tuned
-                )
-                store(
-                    halves,
-                    j * pitch + i * BANDS,
-                    cast(simd.reinterpret(sums, np.uint16), np.float32),
-                )
+                upper = _bands(gradients, top + left, tuned) + _bands(gradients, top + right, tuned)
+                lower = _bands(gradients, below + left, tuned)
+                sums = upper + lower + _bands(gradients, below + right, tuned)
+                at = j * pitch + i * BANDS
+                store(halves, at, cast(simd.reinterpret(sums, np.uint16), np.float32))
         for j in range(rows):  # cells overlap, with weights 1 3 3 1 each way
             for i in range(columns):
                 bands = full(0, np.float32, BANDS)
                 for y in range(4):
                     at = (2 * j + y) * pitch + 2 * i * BANDS
-                    line = load(halves, at, BANDS) + load(halves, at + 3 * BANDS, BANDS)
-                    line += (
-                        load(halves, at + BANDS, BANDS) + load(halves, at + 2 * BANDS, BANDS)
-                    ) * 3
-                    bands += line * (3 if 0 < y < 3 else 1)
+                    ends = load(halves, at, BANDS) + load(halves, at + 3 * BANDS, BANDS)
+                    middle = load(halves, at + BANDS, BANDS) + load(halves, at + 2 * BANDS, BANDS)
+                    bands += (ends + middle * 3) * (3 if 0 < y < 3 else 1)
                 bands *= load(gains, 0, BANDS)
                 store(cells, (j * columns + i) * BANDS, bands)
                 sizes[j, i] = total(bands)

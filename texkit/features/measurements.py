@@ -41,10 +41,8 @@ def support(spec: Array, size: Size) -> Array:
     if family == TOMOGRAPHY:
         return (lines(size)[x] == y).astype(float)
     mask = np.zeros(size[::-1])
-    right, top = (
-        np.where(np.arange(w) < w // 2, -1, 1),
-        np.where(np.arange(h) < h // 2, 1, -1)[:, None],
-    )
+    right = np.where(np.arange(w) < w // 2, -1, 1)
+    top = np.where(np.arange(h) < h // 2, 1, -1)[:, None]
     mask[y : y + h, x : x + w] = (right, top, -right * top, 1)[family]
     return mask
 
@@ -74,9 +72,7 @@ def _intensities(images: Array) -> Array:
     grey = equalise(images).reshape(n, height * width) / np.float32(127.5) - 1
     parts = [grey]
     for line in lines((width, height)).reshape(4, -1):
-        lengths = np.bincount(line)
-        sums = np.add.reduceat(
-            grey[:, np.argsort(line, kind="stable")], np.cumsum(lengths) - lengths, 1, float
-        )
+        lengths, order = np.bincount(line), np.argsort(line, kind="stable")
+        sums = np.add.reduceat(grey[:, order], np.cumsum(lengths) - lengths, 1, float)
         parts.append((sums / lengths).astype(np.float32))
     return np.hstack(parts)

@@ -95,9 +95,8 @@ class Transform:
         return Pyramids(self, levels)
 
     def _decompose(self, images: Array) -> list[Array]:
-        bank = (filters.steerable if self.filters == "steerable" else filters.gaussian)(
-            self.orientations
-        )
+        make = filters.steerable if self.filters == "steerable" else filters.gaussian
+        bank = make(self.orientations)
         n, planes, height, width = images.shape
         flat = images.reshape(n * planes, height, width)
         finest = np.empty((n * planes, 1 + self.orientations, height, width), np.float32)

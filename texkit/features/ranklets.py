@@ -52,14 +52,8 @@ def pool_ranklets(images: Array) -> Array:
     corners = height // grid + 1, width // grid + 1
     table = aligned((*corners, *corners, PATCHES), np.int32)
     out = np.empty((len(specs), len(padded)), np.float32)
-    _pool(
-        lanes,
-        grid,
-        specs[: len(specs) // 3] // grid,
-        table,
-        *np.empty((2, *table.shape[2:]), np.int32),
-        out,
-    )
+    supports, running = specs[: len(specs) // 3] // grid, np.empty((2, *table.shape[2:]), np.int32)
+    _pool(lanes, grid, supports, table, *running, out)
     return out[:, :n]
 
 
@@ -85,9 +79,8 @@ def _pool(
                     for qx in range(1, columns):
                         second = ((qy - 1) * width + qx - 1) * grid * PATCHES
                         if grid == 1:
-                            run += _sign(
-                                load(pixels, first, PATCHES), load(pixels, second, PATCHES)
-                            )
+                            p, q = load(pixels, first, PATCHES), load(pixels, second, PATCHES)
+                            run += _sign(p, q)
                         else:
                             run += _compare_cells(pixels, first, second, grid)
                         k = (qy * columns + qx) * PATCHES
@@ -105,10 +98,8 @@ def _pool(
             c = _against(table, corner + 2 * dx, whole)
             d, e = _against(table, corner + dy, whole), _against(table, corner + dy + dx, whole)
             f = _against(table, corner + dy + 2 * dx, whole)
-            g, i = (
-                _against(table, corner + 2 * dy, whole),
-                _against(table, corner + 2 * dy + dx, whole),
-            )
+            g = _against(table, corner + 2 * dy, whole)
+            i = _against(table, corner + 2 * dy + dx, whole)
             top_left, top_right, bottom_left = a - b - d + e, b - c - e + f, d - e - g + i
             pairs, at = (w * h * grid * grid // 2) ** 2, s * out.shape[1] + batch * PATCHES
             step = len(supports) * out.shape[1]
@@ -159,9 +150,8 @@ def scan_votes(
     A window is left, with -inf, as soon as its sum falls below that ranklet's bound.
     """
     grid = _common_grid(specs, stride)
-    out = np.empty(
-        [(s - w) // stride + 1 for s, w in zip(image.shape, window[::-1], strict=True)], np.float32
-    )
+    shape = [(side - w) // stride + 1 for side, w in zip(image.shape, window[::-1], strict=True)]
+    out = np.empty(shape, np.float32)
     tables = _tables((STRIP + window[0], window[1]), grid, 256)
     _scan(
         plain(image, np.uint8), grid, stride, window[1] // grid, _in_cells(specs, grid),
@@ -191,9 +181,8 @@ def _tables(size: Size, grid: int, levels: int) -> tuple[Array, Array]:
 
 @cache
 def _steps(levels: int) -> Array:
-    return np.hstack(
-        [np.eye(levels), 1 + np.sign(np.arange(levels) - np.arange(levels)[:, None])]
-    ).astype(np.int16)
+    ranks = 1 + np.sign(np.arange(levels) - np.arange(levels)[:, None])
+    return np.hstack([np.eye(levels), ranks]).astype(np.int16)
 
 
 @inline
@@ -224,11 +213,8 @@ def _ranklet(ring: Array, spec: Array, column: int, row: int, grid: int) -> np.f
     depth, pitch, wrap = ring.shape[2], ring.shape[1] * ring.shape[2], len(ring) - 1
     left, y = (column + spec[1]) * depth, row + spec[2]
     centre, right = left + w // 2 * depth, left + w * depth
-    top, middle, bottom = (
-        (y & wrap) * pitch,
-        ((y + h // 2) & wrap) * pitch,
-        ((y + h) & wrap) * pitch,
-    )
+    top, bottom = (y & wrap) * pitch, ((y + h) & wrap) * pitch
+    middle = ((y + h // 2) & wrap) * pitch
     area, sums = w * h * grid * grid, full(0, np.int32, LANES)
     for k in range(0, depth // 2, LANES):
         if kind == 0:
@@ -268,10 +254,8 @@ def _scan(
                 score = np.float32(0)
                 for k in range(len(specs)):
                     value = _ranklet(ring, specs[k], (x - first) * cells, y * cells, grid)
-                    score += votes[
-                        k,
-                        min(np.uint64((value + np.float32(1)) * (bins // 2)), np.uint64(bins - 1)),
-                    ]
+                    bin = np.uint64((value + np.float32(1)) * (bins // 2))
+                    score += votes[k, min(bin, np.uint64(bins - 1))]
                     if score < bounds[k]:
                         score = np.float32(-np.inf)
                         break

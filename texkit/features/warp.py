@@ -47,22 +47,9 @@ class Mipmap:
         shape = len(poses), planes or self.planes, size[1], size[0]
         first = np.zeros(len(poses), np.int64) if first is None else plain(first, np.int64)
         out = np.empty(shape[0] * shape[1] * shape[2] * shape[3] + LANES, np.uint8)
-        places, line = (
-            np.empty((2, size[0] + LANES), np.int32),
-            np.empty(self.size[0] + 2 * LANES, np.uint16),
-        )
-        _cut(
-            self.data,
-            self.octaves,
-            plain(poses, np.float64),
-            first,
-            shape[1],
-            *size,
-            _STEPS,
-            places,
-            line,
-            out,
-        )
+        places = np.empty((2, size[0] + LANES), np.int32)
+        line, poses = np.empty(self.size[0] + 2 * LANES, np.uint16), plain(poses, np.float64)
+        _cut(self.data, self.octaves, poses, first, shape[1], *size, _STEPS, places, line, out)
         return out[:-LANES].reshape(shape)
 
 
@@ -72,9 +59,8 @@ def halve(images: Array) -> Array:
     shape = (*stack, (height + 1) // 2, (width + 1) // 2)
     data = np.empty(images.size + math.prod(shape), np.uint8)
     data[: images.size] = images.ravel()
-    _halve(
-        data, np.array([(0, width, height), (images.size, shape[-1], shape[-2])]), math.prod(stack)
-    )
+    octaves = np.array([(0, width, height), (images.size, shape[-1], shape[-2])])
+    _halve(data, octaves, math.prod(stack))
     return data[images.size :].reshape(shape)
 
 
@@ -103,9 +89,8 @@ def _halve(data: Array, octaves: Array, planes: int) -> None:
             while x < w:
                 left, right = 2 * x, min(2 * x + 1, width - 1)
                 upper = data[top + left] + data[top + right]
-                data[target + row * w + x] = (
-                    np.int64(upper + data[below + left] + data[below + right] + 2) >> 2
-                )
+                lower = data[below + left] + data[below + right]
+                data[target + row * w + x] = np.int64(upper + lower + 2) >> 2
                 x += 1
 
 
@@ -142,9 +127,8 @@ def _cut(
         cx, cy = poses[n, 0] * 0.5**k - 0.5, poses[n, 1] * 0.5**k - 0.5
         if angle == 0:  # every row then reads the same columns
             for x in range(0, w, LANES):
-                xs, fx = _fixed(
-                    (simd.minimum(lanes + x, w - 1) + (0.5 - w / 2)) * (cos * sx) + cx, width
-                )
+                columns = simd.minimum(lanes + x, w - 1) + (0.5 - w / 2)
+                xs, fx = _fixed(columns * (cos * sx) + cx, width)
                 store(places, x, xs)
                 store(places, spare + x, fx)
         for row in range(planes * h):
@@ -152,22 +136,16 @@ def _cut(
             v = (row % h + 0.5 - h / 2) * sy
             if angle == 0:
                 y = min(max(cy + cos * v, 0.0), height - 1.0)
-                top, below, share = (
-                    int(y) * width,
-                    min(int(y) + 1, height - 1) * width,
-                    int(y % 1 * 128 + 0.5),
-                )
+                top, below = int(y) * width, min(int(y) + 1, height - 1) * width
+                share = int(y % 1 * 128 + 0.5)
                 ends = places[0, 0], places[0, w - 1]
                 for x in range(min(ends), max(ends) + 2, LANES):
                     upper, lower = load(pixels, top + x, LANES), load(pixels, below + x, LANES)
                     store(line, x, _down(cast(upper, np.uint16), cast(lower, np.uint16), share))
                 for x in range(0, w, LANES):
                     left, right = gather_pairs(line, places, x, LANES)
-                    store(
-                        out,
-                        at + x,
-                        _across(left, right, cast(load(places, spare + x, LANES), np.uint16)),
-                    )
+                    across = cast(load(places, spare + x, LANES), np.uint16)
+                    store(out, at + x, _across(left, right, across))
             else:
                 for x in range(0, w, LANES):
                     u = (lanes + (x + 0.5 - w / 2)) * sx
@@ -177,10 +155,6 @@ def _cut(
                     store(places, spare, simd.minimum(ys + 1, height - 1) * width + xs)
                     a, b = gather_pairs(pixels, places, 0, LANES)
                     c, d = gather_pairs(pixels, places, spare, LANES)
-                    down = cast(fy, np.uint16)
-                    store(
-                        out,
-                        at + x,
-                        _across(_down(a, c, down), _down(b, d, down), cast(fx, np.uint16)),
-                    )
+                    down, across = cast(fy, np.uint16), cast(fx, np.uint16)
+                    store(out, at + x, _across(_down(a, c, down), _down(b, d, down), across))
             at += w

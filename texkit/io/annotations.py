@@ -110,9 +110,8 @@ def _table(source: Input) -> Iterator[Photo]:
             score = row.number("score", infinite=True) if row.text("score") else None
             angle = row.number("angle") if row.text("angle") else 0.0
             ignore = any(_is_set(row.text(column)) for column in IGNORE)
-            boxes.append(
-                Box(x, y, w, h, score, row.text("label") or row.text("class"), angle, ignore)
-            )
+            label = row.text("label") or row.text("class")
+            boxes.append(Box(x, y, w, h, score, label, angle, ignore))
         frame = int(row.number("frame")) if row.text("frame") else None
         yield Photo((ours if key == "image" else theirs)(written), boxes, frame, written=written)
 
@@ -161,9 +160,7 @@ def _dlib(source: Input, root: Any) -> Iterator[Photo]:
 def _coco(source: Input, data: Any) -> Iterable[Photo]:
     if isinstance(data, list):
         raise InputError(f"{source.name}: a bare list of COCO results names no image files")
-    labels = {
-        category["id"]: str(category["name"]).strip() for category in data.get("categories", [])
-    }
+    labels = {kind["id"]: str(kind["name"]).strip() for kind in data.get("categories", [])}
     hint = Path(source.name).stem.rpartition("_")[2]  # instances_val2017.json: val2017/
     photos = {}
     for image in data["images"]:

@@ -86,24 +86,15 @@ def _rows(
     key = "image" if "image" in names else names[-1]
     try:
         for cells in filter(None, map(_cells, reader)):
-            if key in (lowered := [cell.lower() for cell in cells]) and len(
-                {*names} & {*lowered}
-            ) > min(len(names) - 1, 1):
+            lowered = [cell.lower() for cell in cells]
+            if key in lowered and len({*names} & {*lowered}) >= min(len(names), 2):
                 names = lowered  # the header of the next of several joined tables
                 continue
-            row = Row(
-                dict(zip(names, cells, strict=False)),
-                source,
-                above + reader.line_num,
-                delimiter,
-                marks,
-            )
+            named = dict(zip(names, cells, strict=False))
+            row = Row(named, source, above + reader.line_num, delimiter, marks)
             if len(cells) > len(names):
                 raise row.error(f"{len(cells)} values under {len(names)} columns")
-            if cells[0].lower().rstrip(":") in ("total", "sum") and names[0] not in (
-                "label",
-                "class",
-            ):
+            if lowered[0].rstrip(":") in ("total", "sum") and names[0] not in ("label", "class"):
                 raise row.error("a row of totals is not data; delete it")
             yield row
     except csv.Error as error:
@@ -142,10 +133,10 @@ class TableWriter:
         self.stream.flush()
 
     def _cell(self, column: str, value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.7g}"
         if not isinstance(value, str):
-            return (
-                "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
-            )
+            return "" if value is None else str(value)
         if column == "image":
             value = self.rebase(value)
             value = f"./{value}" if value[:1] in "=+@ " else value

@@ -99,12 +99,8 @@ def _box(words: list[str], size: tuple[int, int], names: dict[int, str]) -> Box:
     number, *values = map(float, words)
     if len(values) >= 6 and len(values) % 2 == 0:  # an outline, from a segmentation set
         xs, ys = values[::2], values[1::2]
-        values = [
-            (min(xs) + max(xs)) / 2,
-            (min(ys) + max(ys)) / 2,
-            max(xs) - min(xs),
-            max(ys) - min(ys),
-        ]
+        left, right, top, bottom = min(xs), max(xs), min(ys), max(ys)
+        values = [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
     cx, cy, w, h, *score = values
     if not all(abs(value) <= 2 for value in (cx, cy, w, h)):
         raise ValueError

@@ -26,9 +26,8 @@ class Gaussians:
         ridge = np.diag(np.diag(whole) * (RIDGE + (d / n) ** 2) + 1e-6)
         owners, parts = kmeans(values, k)[1], []
         for part in (values[owners == owner] for owner in np.unique(owners)):
-            variances, axes = np.linalg.eigh(
-                (1 - POOLING) * _covariance(part) + POOLING * whole + ridge
-            )
+            covariance = (1 - POOLING) * _covariance(part) + POOLING * whole + ridge
+            variances, axes = np.linalg.eigh(covariance)
             variances, axes = variances[::-1][:components], axes[:, ::-1][:, :components]
             parts.append((part.mean(0), axes / np.sqrt(variances), np.log(variances).mean()))
         return cls(*(np.array(column, np.float32) for column in zip(*parts, strict=True)))

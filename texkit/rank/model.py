@@ -61,9 +61,8 @@ class RankModel(Model):
 
     def score_values(self, values: Array, method: str) -> Array:
         if method == "contrast":  # a likelihood ratio against the made-up background
-            scores = self.background.surprise(values).min(1) - self.foreground.surprise(values).min(
-                1
-            )
+            other, own = (g.surprise(values).min(1) for g in (self.background, self.foreground))
+            scores = other - own
         elif method == "mahalanobis":
             scores = -np.sqrt(self.principal.squared_distances(values)[:, 0])
         elif method == "tests":  # its ROC varies M

@@ -14,13 +14,8 @@ from texkit.progress import track
 from texkit.rank.density import critical_values, densities, histograms
 from texkit.types import Array, Size
 
-KEEP = {
-    "grey": 300,
-    "tomography": 112,
-    "horizontal": 4000,
-    "vertical": 4000,
-    "diagonal": 1000,
-}  # §5.2
+# How many of each family §5.2 keeps.
+KEEP = {"grey": 300, "tomography": 112, "horizontal": 4000, "vertical": 4000, "diagonal": 1000}
 COLUMNS = ("family", "rank", "x", "y", "w", "h", "saliency")
 BATCH = 128
 FEWEST = 3  # examples that a fit needs
@@ -82,9 +77,8 @@ def rank(
     order = np.random.default_rng(seed).permutation(n)
     held_out, patches = patches[np.sort(order[:holdout])], patches[np.sort(order[holdout:])]
     batches = [patches[k : k + BATCH] for k in range(0, len(patches), BATCH)]
-    counts: Any = sum(
-        track(imap(lambda b: histograms(measure_pool(b)), batches), "measuring", len(batches))
-    )
+    measured = imap(lambda batch: histograms(measure_pool(batch)), batches)
+    counts: Any = sum(track(measured, "measuring", len(batches)))
     specs, density = pool((width, height)), densities(counts)
     saliency = critical_values(density, alpha)
     order = np.argsort(-saliency, kind="stable")

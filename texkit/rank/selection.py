@@ -115,9 +115,8 @@ def calibrate(
 
 
 def _measure(images: Array, specs: Array) -> Array:
-    return np.vstack(
-        list(imap(lambda b: measure(b, specs), np.array_split(images, len(images) // 512 + 1)))
-    )
+    batches = np.array_split(images, len(images) // 512 + 1)
+    return np.vstack(list(imap(lambda batch: measure(batch, specs), batches)))
 
 
 def _gate(specs: Array, objects: Array, others: Array) -> Gate:
@@ -131,10 +130,8 @@ def _gate(specs: Array, objects: Array, others: Array) -> Gate:
     while left and len(order) < GATE:
         weights = np.exp(-signs * margins)
         signed = signs * weights
-        sums = (
-            np.array([[np.bincount(bins[f], w, BINS) for w in (signed, weights)] for f in left])
-            @ blur
-        )
+        binned_sums = [[np.bincount(bins[f], w, BINS) for w in (signed, weights)] for f in left]
+        sums = np.array(binned_sums) @ blur
         votes = sums[:, 0] / (sums[:, 1] + 1e-3 * weights.sum())
         best = (votes * sums[:, 0]).sum(1).argmax()
         margins += votes[best, bins[left[best]]]

@@ -32,12 +32,8 @@ def plot_precision(curves: dict[str, Curve], title: str = "") -> Figure:
     axes.set_xlim(0, 1.005)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     tidy(axes, "recall", "precision")
-    _finish(
-        axes,
-        title,
-        {name: f"AP {c.average_precision():.3f}" for name, c in curves.items()},
-        "lower left",
-    )
+    notes = {name: f"AP {c.average_precision():.3f}" for name, c in curves.items()}
+    _finish(axes, title, notes, "lower left")
     return drawing
 
 

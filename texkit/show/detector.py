@@ -20,20 +20,15 @@ def weights(model: Detector) -> Figure:
     centres = CELL * (np.column_stack([x, y]) + 1)
     along = 0.48 * CELL * np.column_stack([-np.sin(ANGLES[band]), np.cos(ANGLES[band])])
     strokes = np.stack([centres - along, centres + along], 1)
-    for axes, sign, colour, title in zip(
-        panels, (1, -1), (OBJECT, BACKGROUND), ("edges for", "edges against"), strict=False
-    ):
-        strength = (sign * template.ravel() / (np.quantile(abs(template), 0.995) or 1)).clip(
-            0, 1
-        ) ** 1.5
-        axes.add_collection(
-            LineCollection(strokes.tolist(), colors=colour, alpha=strength, linewidths=2)
-        )
+    relative = template.ravel() / (np.quantile(abs(template), 0.995) or 1)
+    sides = (panels[0], 1, OBJECT, "edges for"), (panels[1], -1, BACKGROUND, "edges against")
+    for axes, sign, colour, title in sides:
+        alpha = (sign * relative).clip(0, 1) ** 1.5
+        axes.add_collection(LineCollection(strokes.tolist(), colors=colour, alpha=alpha, lw=2))
         axes.set_title(title)
     votes = model.dense.votes[: w * h * model.frame.dense_codes[0]].reshape(h, w, -1)
-    panels[2].imshow(
-        votes.std(2), "Oranges", extent=(CELL / 2, width - CELL / 2, height - CELL / 2, CELL / 2)
-    )
+    extent = CELL / 2, width - CELL / 2, height - CELL / 2, CELL / 2
+    panels[2].imshow(votes.std(2), "Oranges", extent=extent)
     panels[2].set_title("spread of the dense stage's votes")
     for axes in panels:
         corner = (width - model.frame.box[0]) / 2, (height - model.frame.box[1]) / 2

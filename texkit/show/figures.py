@@ -41,11 +41,6 @@ def save(drawing: Figure, path: str | None) -> None:
 
 
 def picture(axes: Any, pixels: Any, low: float = 0, high: float = 255) -> None:
-    axes.imshow(
-        pixels,
-        "gray",
-        vmin=low,
-        vmax=high,
-        interpolation="nearest" if len(pixels) < 200 else "auto",
-    )
+    smoothing = "nearest" if len(pixels) < 200 else "auto"
+    axes.imshow(pixels, "gray", vmin=low, vmax=high, interpolation=smoothing)
     axes.set_axis_off()

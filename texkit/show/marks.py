@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from texkit.boxes import Box
+from texkit.boxes import Box, to_poses, turn
 from texkit.types import Array
 
 COLOURS = ("#2ee56b", "#ffd21f", "#35c4ff", "#ff6ad5", "#ff8a3d", "#b69cff", "#ff5252", "#9ef0e0")
@@ -21,9 +21,8 @@ def mark(pixels: Array, boxes: list[Box], labels: list[str]) -> Array:
         outline = [*map(tuple, corners), *map(tuple, corners[:2])]
         pen.line(outline, "black", width + 2, joint="curve")
         pen.line(outline, colour, width, joint="curve")
-        if text := " ".join(
-            [*box.label.split(), *([] if box.score is None else [f"{box.score:.2f}"])]
-        ):
+        score = [] if box.score is None else [f"{box.score:.2f}"]
+        if text := " ".join(box.label.split() + score):
             *_, w, h = pen.textbbox((0, 0), text, font)
             x = max(min(corners[0, 0] - width / 2, image.width - w - 4), 0)
             y = max(min(corners[0, 1], image.height) - h - 3, 0)
@@ -34,8 +33,5 @@ def mark(pixels: Array, boxes: list[Box], labels: list[str]) -> Array:
 
 def _corners(box: Box) -> Array:
     """From the top left, clockwise."""
-    offsets = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
-    turned = (offsets.real * box.w + 1j * offsets.imag * box.h) * np.exp(
-        -1j * np.radians(box.angle)
-    )
-    return np.column_stack([turned.real + box.x + box.w / 2, turned.imag + box.y + box.h / 2])
+    offsets = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (box.w / 2, box.h / 2)
+    return turn(offsets, np.array(box.angle)) + to_poses([box])[:, :2]

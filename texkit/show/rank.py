@@ -1,5 +1,7 @@
 """The figures of Franceschi et al.: salient supports, and a density with its rejection region."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -24,38 +26,30 @@ def salient(
     tall = 1.5 * BEST * min(size[1] / size[0], 1) + 0.8
     drawing = figure(max(1.6 * len(families), 6), tall + 3)
     above, below = drawing.subfigures(2, 1, squeeze=False, height_ratios=[tall, 3])[:, 0]
-    for column, rows in zip(
-        above.subplots(BEST, len(families), squeeze=False).T, families, strict=True
-    ):
-        for place, axes in enumerate(column):
+    columns = above.subplots(BEST, len(families), squeeze=False).T
+    for column, rows in zip(columns, families, strict=True):
+        for axes in column:
             axes.set_axis_off()
-            if place < len(rows):
-                picture(axes, mean, mean.min(), mean.max())
-                mask = np.ma.masked_equal(support(specs[rows[place]], size), 0)
-                axes.imshow(
-                    mask, "RdBu_r", vmin=-1.3, vmax=1.3, alpha=0.75, interpolation="nearest"
-                )
-                heading = f"{FAMILIES[specs[rows[0], 0]]}\n" * (place == 0)
-                axes.set_title(
-                    f"{heading}#{rows[place]}, $t_α$ = {saliency[rows[place]]:.2f}", size=8
-                )
+        for axes, row in zip(column, rows, strict=False):
+            picture(axes, mean, mean.min(), mean.max())
+            mask = np.ma.masked_equal(support(specs[row], size), 0)
+            axes.imshow(mask, "RdBu_r", vmin=-1.3, vmax=1.3, alpha=0.75, interpolation="nearest")
+            heading = f"{FAMILIES[specs[row, 0]]}\n" if row == rows[0] else ""
+            axes.set_title(f"{heading}#{row}, $t_α$ = {saliency[row]:.2f}", size=8)
     row = int(families[0][0]) if feature is None else feature
-    axes, centres = below.subplots(), (np.arange(BINS) + 0.5) * 2 / BINS - 1
-    rejected = tail_mass(densities[row : row + 1])[0] <= alpha
-    axes.bar(
-        centres[~rejected], densities[row, ~rejected], 2 / BINS, color=BACKGROUND, label="accepted"
-    )
-    axes.bar(
-        centres[rejected],
-        densities[row, rejected],
-        2 / BINS,
-        color=OBJECT,
-        label=f"rejected at α = {alpha:g}",
-    )
+    name = f"#{row}, {FAMILIES[specs[row, 0]]}"
+    _density(below.subplots(), densities[row], alpha, saliency[row], name)
+    return drawing
+
+
+def _density(axes: Any, density: Array, alpha: float, critical: float, name: str) -> None:
+    centres, width = (np.arange(BINS) + 0.5) * 2 / BINS - 1, 2 / BINS
+    rejected, label = tail_mass(density[None])[0] <= alpha, f"rejected at α = {alpha:g}"
+    axes.bar(centres[~rejected], density[~rejected], width, color=BACKGROUND, label="accepted")
+    axes.bar(centres[rejected], density[rejected], width, color=OBJECT, label=label)
     for centre in centres[rejected]:
-        axes.axvspan(centre - 1 / BINS, centre + 1 / BINS, color=OBJECT, alpha=0.08, lw=0)
-    axes.axhline(saliency[row], color="black", ls="--", lw=1, label="$t_α$")
-    tidy(axes, f"#{row}, {FAMILIES[specs[row, 0]]}", "density")
+        axes.axvspan(centre - width / 2, centre + width / 2, color=OBJECT, alpha=0.08, lw=0)
+    axes.axhline(critical, color="black", ls="--", lw=1, label="$t_α$")
+    tidy(axes, name, "density")
     axes.set_xlim(-1, 1)
     axes.legend(fontsize="small")
-    return drawing

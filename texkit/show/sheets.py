@@ -31,9 +31,8 @@ def _grid(images: Named, side: float, panels: int = 1) -> tuple[Figure, list[Any
 
 def _caption(axes: Any, name: str, length: int) -> None:
     name = os.path.basename(name).partition("#xywh=")[0]
-    axes.set_title(
-        literal(name if len(name) <= length else "…" + name[1 - length :]), size=6, pad=2
-    )
+    short = name if len(name) <= length else "…" + name[1 - length :]
+    axes.set_title(literal(short), size=6, pad=2)
 
 
 def contact_sheet(images: Named) -> Figure:
@@ -81,10 +80,7 @@ def response_sheet(images: Named, pixels: Sequence[Array], title: str) -> Figure
         picture(panel, image)
         side = max(3, max(image.shape) / 40)
         for y, x in places[:200]:
-            panel.add_patch(
-                Rectangle(
-                    (x - side / 2, y - side / 2), side, side, fill=False, color="#ffe600", lw=0.8
-                )
-            )
+            corner = x - side / 2, y - side / 2
+            panel.add_patch(Rectangle(corner, side, side, fill=False, color="#ffe600", lw=0.8))
     drawing.suptitle(title, size=10)
     return drawing

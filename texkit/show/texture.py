@@ -1,11 +1,15 @@
 """The thesis's figures: a pyramid's bands, its clusters, and the pruning histograms."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from texkit.features.pyramid import Pyramids
+from texkit.features.pyramid import Pyramids, Transform
 from texkit.show.figures import BACKGROUND, OBJECT, figure, literal, picture, tidy
 from texkit.texture.models import ClusterModel, TextureModel
+from texkit.texture.parzen import Parzen
+from texkit.types import Array
 
 
 def bands(pyramids: Pyramids, name: str) -> Figure:
@@ -20,25 +24,15 @@ def bands(pyramids: Pyramids, name: str) -> Figure:
     for axes in grid.ravel():
         axes.set_axis_off()
     for plane, scale in np.ndindex(planes, transform.scales):
-        row, level = (
-            grid[plane * transform.scales + scale],
-            np.split(pyramids.levels[scale][0], planes)[plane],
-        )
+        row = grid[plane * transform.scales + scale]
+        level = np.split(pyramids.levels[scale][0], planes)[plane]
         limit = float(np.quantile(abs(level[-count:]), 0.995)) or 1
         for k, band in enumerate(level[-count:]):
             picture(row[k], band, -limit, limit)
             row[k].set_title(f"{180 * k / count:.0f}°" if scale == 0 else "", size=9)
         label = f"{('', 'Cb ', 'Cr ')[plane]}scale {scale}"
-        row[0].text(
-            -0.06,
-            0.5,
-            label,
-            size=9,
-            rotation=90,
-            ha="right",
-            va="center",
-            transform=row[0].transAxes,
-        )
+        style = {"size": 9, "rotation": 90, "ha": "right", "va": "center"}
+        row[0].text(-0.06, 0.5, label, style, transform=row[0].transAxes)
         if scale == 0:
             picture(row[-1], level[0], -(limit := abs(level[0]).max() or 1), limit)
             row[-1].set_title("high-pass", size=9)
@@ -57,27 +51,37 @@ def clusters(model: ClusterModel) -> Figure:
     sizes.loglog(np.arange(1, len(order) + 1), model.clusters.populations[order], color=OBJECT)
     tidy(sizes, "cluster, from the largest", "parent vectors")
     sizes.set_title(f"{len(order):,} clusters of {model.clusters.populations.sum():,} vectors")
-    oriented = model.clusters.means[order[:60], : -model.transform.bands[-1]]
-    limit = np.quantile(abs(oriented), 0.99) or 1
-    shown = means.imshow(oriented.T, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
-    ends = np.cumsum(model.transform.bands[:-1])
-    means.set_yticks(
-        ends - np.array(model.transform.bands[:-1]) / 2 - 0.5,
-        [f"scale {k}" for k in range(len(ends))],
-    )
-    means.hlines(ends[:-1] - 0.5, -0.5, len(oriented) - 0.5, "black", lw=0.6)
+    _coefficients(means, model.clusters.means[order[:60]], model.transform)
     means.set(xlabel="cluster, from the largest", title="mean coefficients")
-    drawing.colorbar(shown)
     return drawing
+
+
+def vectors(model: Parzen) -> Figure:
+    """Some of the parent vectors that a Parzen model holds."""
+    drawing, count = figure(8, 4), len(model.vectors)
+    axes = drawing.subplots()
+    _coefficients(axes, model.vectors[:: count // 120 + 1], model.transform)
+    axes.set(xlabel="parent vector", title=f"a sample of {count:,} parent vectors")
+    return drawing
+
+
+def _coefficients(axes: Any, rows: Array, transform: Transform) -> None:
+    """A column for each vector, without its low-pass."""
+    counts = np.array(transform.bands[:-1])
+    ends, oriented = counts.cumsum(), rows[:, : counts.sum()]
+    limit = np.quantile(abs(oriented), 0.99) or 1
+    shown = axes.imshow(oriented.T, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
+    axes.set_yticks(ends - counts / 2 - 0.5, [f"scale {k}" for k in range(len(ends))])
+    axes.hlines(ends[:-1] - 0.5, -0.5, len(rows) - 0.5, "black", lw=0.6)
+    axes.figure.colorbar(shown)
 
 
 def histograms(model: TextureModel) -> Figure:
     """Figure 4-3, for the clusters that were kept."""
     drawing = figure(10, 6.5)
     grid, rates = drawing.subplots(3, 2, sharex="col"), 1e6 * model.hits / model.totals
-    for side, (name, own) in enumerate(
-        (("object", model.in_class), ("background", ~model.in_class))
-    ):
+    classes = {"object": model.in_class, "background": ~model.in_class}
+    for side, (name, own) in enumerate(classes.items()):
         numbers, colours = np.flatnonzero(own), (OBJECT, BACKGROUND)
         edges = np.r_[numbers, numbers[-1] + 1] - 0.5
         grid[0, side].set_title(f"{len(numbers):,} {name} clusters")
@@ -85,8 +89,7 @@ def histograms(model: TextureModel) -> Figure:
             grid[row, side].stairs(rates[own, row], edges, fill=True, color=colours[row])
             grid[row, side].set_ylim(0, 1.1 * np.quantile(rates[own].max(1), 0.995))
             tidy(grid[row, side], "", f"{vectors} vectors\nnear, per million")
-        grid[2, side].plot(
-            numbers, rates[own, side] / rates[own].sum(1), ".", ms=2, color=colours[side]
-        )
+        shares = rates[own, side] / rates[own].sum(1)
+        grid[2, side].plot(numbers, shares, ".", ms=2, color=colours[side])
         tidy(grid[2, side], "cluster", "share of its own\nclass (eq. 4.4)")
     return drawing

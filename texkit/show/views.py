@@ -1,7 +1,8 @@
 """Which picture goes with which input. Each view is a (name, figure)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -17,6 +18,12 @@ from texkit.show import detector, rank, sheets, texture
 from texkit.texture.models import TextureModel
 
 THUMBNAIL = 1024  # pixels across, at most
+DRAWINGS: dict[str, Callable[[Any], Figure]] = {
+    "clusters": texture.clusters,
+    "parzen-model": texture.vectors,
+    "texture-model": texture.histograms,
+    "detector": detector.weights,
+}
 
 
 def of_store(store: Store, count: int | None, feature: int | None) -> Iterator[tuple[str, Figure]]:
@@ -30,17 +37,10 @@ def of_store(store: Store, count: int | None, feature: int | None) -> Iterator[t
         return
     record = read_record(store)
     if store.kind in ("ranking", "rank-model"):
-        yield (
-            store.kind,
-            rank.salient(record.specs, record.densities, record.alpha, record.mean, feature),
-        )
+        drawing = rank.salient(record.specs, record.densities, record.alpha, record.mean, feature)
     else:
-        draw = {
-            "clusters": texture.clusters,
-            "texture-model": texture.histograms,
-            "detector": detector.weights,
-        }
-        yield store.kind, draw[store.kind](record)  # type: ignore[operator]
+        drawing = DRAWINGS[store.kind](record)
+    yield store.kind, drawing
 
 
 def of_images(sources: Iterable[Source], count: int | None, skip_bad: bool) -> tuple[str, Figure]:
@@ -52,10 +52,8 @@ def of_evidence(
 ) -> tuple[str, Figure]:
     images = list(islice(_read(sources, model, skip_bad), count or 12))
     planes = [to_planes(pixels[None], model.colour) for _, pixels in images]
-    maps, scores = (
-        [model.evidence(p[0], method) for p in planes],
-        [model.score(p, method)[0] for p in planes],
-    )
+    maps = [model.evidence(p[0], method) for p in planes]
+    scores = [model.score(p, method)[0] for p in planes]
     return "evidence", sheets.evidence_sheet(images, maps, scores)
 
 
@@ -81,12 +79,11 @@ def of_cluster(
 
 def _read(sources: Iterable[Source], model: Model | None, skip_bad: bool) -> Iterator[tuple]:
     def read(source: Source) -> tuple:
-        size = source.peek()[0]
         if model:
             return source.name, source.read(size=model.window)
-        shrink = max(*size, THUMBNAIL) / THUMBNAIL
-        return source.name, source.read(
-            size=(max(round(size[0] / shrink), 1), max(round(size[1] / shrink), 1))
-        )
+        width, height = source.peek()[0]
+        shrink = max(width, height, THUMBNAIL) / THUMBNAIL
+        size = max(round(width / shrink), 1), max(round(height / shrink), 1)
+        return source.name, source.read(size=size)
 
     return map_images(read, sources, skip_bad)

@@ -30,9 +30,8 @@ class ClusterModel(PyramidModel):
 
     @cached_property
     def mixture(self) -> Mixture:
-        return Mixture(
-            self.clusters[np.argsort(-self.clusters.populations, kind="stable")[:LARGEST]]
-        )
+        largest = np.argsort(-self.clusters.populations, kind="stable")[:LARGEST]
+        return Mixture(self.clusters[largest])
 
     def score_vectors(self, vectors: Array, method: str) -> Array:
         return self.mixture.log_density(vectors)

@@ -42,10 +42,8 @@ def synthesise(
     stack = Stack([to_planes(source[None], colour)[0] for source in sources], len(limits))
     rng, unit = np.random.default_rng(seed), 1 << len(limits)
     # Each node holds the source location of its centre. The top starts as the first source, tiled.
-    ys, xs = (
-        np.arange(0, n, unit) % m + unit // 2
-        for n, m in zip(size[::-1], sources[0].shape, strict=False)
-    )
+    sides = zip(size[::-1], sources[0].shape[:2], strict=True)
+    ys, xs = (np.arange(0, new, unit) % old + unit // 2 for new, old in sides)
     nodes = stack.origin + ys[:, None] * stack.pitch + xs
     out = np.zeros((3 if colour else 1, size[1], size[0]), np.float32)
     for scale in range(len(limits), 0, -1):
@@ -73,68 +71,56 @@ def _limits(thresholds: Sequence[float] | None, scales: int | None, side: int) -
         )
     if thresholds:
         return np.resize(thresholds, scales)
-    return np.interp(
-        np.linspace(1, 0, scales)[::-1], np.linspace(0, 1, len(THRESHOLDS)), THRESHOLDS
-    )
+    places = np.linspace(1, 0, scales)[::-1]  # a single scale counts as the coarsest
+    return np.interp(places, np.linspace(0, 1, len(THRESHOLDS)), THRESHOLDS)
 
 
 def _redraw(
     stack: Stack, nodes: Array, scale: int, limits: Array, draws: int, rng: np.random.Generator
 ) -> None:
+    """Move each node of one level to a source location whose parent structure is near its own."""
+
     def structure(locations: Array) -> Array:
-        return np.hstack(
-            [stack.features(locations.ravel(), k) for k in range(scale, len(limits) + 1)]
-        )
+        scales = range(scale, len(limits) + 1)
+        return np.hstack([stack.features(locations.ravel(), k) for k in scales])
 
     own, locations, block = structure(nodes), np.flatnonzero(stack.inside), 1 << scale
     thresholds = np.repeat(limits[scale - 1 :], own.shape[1] // len(limits[scale - 1 :]))
-    pool = rng.choice(
-        locations, min(max(COMPARISONS // nodes.size, 32), len(locations)), replace=False
-    )
-    rows, matches = map(
-        np.concatenate, zip(*Index(structure(pool), thresholds).pairs(own), strict=True)
-    )
+    count = min(max(COMPARISONS // nodes.size, 32), len(locations))
+    pool = rng.choice(locations, count, replace=False)
+    pairs = Index(structure(pool), thresholds).pairs(own)
+    rows, matches = map(np.concatenate, zip(*pairs, strict=True))
+
     # The pool is sparse, and would miss the locations close by, which share a node's parents.
-    beside = nodes.ravel() + rng.integers(-block // 2, block // 2 + 1, (nodes.size, 2)) @ (
-        1,
-        stack.pitch,
-    )
+    offsets = rng.integers(-block // 2, block // 2 + 1, (nodes.size, 2))
+    beside = nodes.ravel() + offsets @ (1, stack.pitch)
     siblings = np.flatnonzero(stack.inside[beside] & near(own, structure(beside), thresholds))
     all_near = np.bincount(rows, minlength=nodes.size) * len(locations) / len(pool)
     all_near[siblings] += 3
     rows, matches = np.r_[rows, siblings], np.r_[pool[matches], beside[siblings]]
-    counts = np.bincount(rows, minlength=nodes.size)
+
     # A node may stay as it is if it would be among the draws from all the locations that are near.
     stays = rng.random(nodes.size) * (1 + all_near) < draws
     # It may also carry on from a neighbour, if that is near: this is how seams move and close.
-    padded = np.pad(nodes, 1)
-    steps = (
-        padded[1:-1, :-2] + block,
-        padded[1:-1, 2:] - block,
-        padded[:-2, 1:-1] + block * stack.pitch,
-        padded[2:, 1:-1] - block * stack.pitch,
-    )
-    onward = np.stack(steps, 2).reshape(-1, 4).clip(0, len(stack.inside) - 1)
+    onward = _continuations(nodes, block, stack.pitch).clip(0, len(stack.inside) - 1)
     i, side = np.nonzero(stack.inside[onward] & (onward != nodes.reshape(-1, 1)) & (draws > 1))
+    fits = near(own[i], structure(onward[i, side]), thresholds)
     extra = np.column_stack([np.where(stays, nodes.ravel(), -1), np.full(onward.shape, -1)])
-    extra[i, side + 1] = np.where(
-        near(own[i], structure(onward[i, side]), thresholds), onward[i, side], -1
-    )
-    choices, ends = matches[np.argsort(rows, kind="stable")], np.cumsum(counts)
-    fresh, luma = scale == len(limits), stack.levels[max(scale - 4, 0)][0]
+    extra[i, side + 1] = np.where(fits, onward[i, side], -1)
+
+    choices = matches[np.argsort(rows, kind="stable")]
+    counts, luma = np.bincount(rows, minlength=nodes.size), stack.levels[max(scale - 4, 0)][0]
     _choose(
-        luma,
-        stack.pitch,
-        block,
-        nodes,
-        extra,
-        choices,
-        ends - counts,
-        counts,
-        rng.random(nodes.size),
-        draws,
-        fresh,
-    )
+        luma, stack.pitch, block, nodes, extra, choices, np.cumsum(counts) - counts, counts,
+        rng.random(nodes.size), draws, scale == len(limits),
+    )  # fmt: skip
+
+
+def _continuations(nodes: Array, block: int, pitch: int) -> Array:
+    """For each node, the location that would carry on from each of its four neighbours."""
+    padded, down = np.pad(nodes, 1), block * pitch
+    across = padded[1:-1, :-2] + block, padded[1:-1, 2:] - block
+    return np.dstack([*across, padded[:-2, 1:-1] + down, padded[2:, 1:-1] - down]).reshape(-1, 4)
 
 
 @inline
@@ -165,17 +151,11 @@ def _choose(
                     continue
                 error = 0.0
                 for dy, dx in ((0, -1), (-1, 0), (0, 1), (1, 0)):
-                    if (
-                        error < least
-                        and 0 <= y + dy < rows
-                        and 0 <= x + dx < columns
-                        and not (fresh and dy + dx > 0)
-                    ):
-                        out = dy * pitch + dx
+                    present = 0 <= y + dy < rows and 0 <= x + dx < columns
+                    if error < least and present and not (fresh and dy + dx > 0):
+                        out, along = dy * pitch + dx, pitch if dx else 1
                         other = nodes[y + dy, x + dx] - half * out
-                        error += _mismatch(
-                            luma, at + half * out, other, out, pitch if dx else 1, block
-                        )
+                        error += _mismatch(luma, at + half * out, other, out, along, block)
                 if error < least:
                     nodes[y, x], least = at, error
 
@@ -193,16 +173,9 @@ def _paint(band: Array, pitch: int, nodes: Array, block: int, out: Array) -> Non
             for corner in range(4):
                 weight = (v if corner > 1 else 1 - v) * (u if corner & 1 else 1 - u)
                 if weight:
-                    row, column = (
-                        min(max(j + corner // 2, 0), rows - 1),
-                        min(max(i + corner % 2, 0), columns - 1),
-                    )
-                    at = (
-                        nodes[row, column]
-                        + (y - row * block - half) * pitch
-                        + x
-                        - column * block
-                        - half
-                    )
+                    row = min(max(j + corner // 2, 0), rows - 1)
+                    column = min(max(i + corner % 2, 0), columns - 1)
+                    dy, dx = y - row * block - half, x - column * block - half
+                    at = nodes[row, column] + dy * pitch + dx
                     for plane in range(len(out)):
                         out[plane, y, x] += weight * band[plane, at]
