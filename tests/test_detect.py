@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import texkit
-from texkit import svm
+from texkit import maxima, svm
 from texkit.boxes import Box, overlaps, to_poses
-from texkit.detect import layout, maxima, trees
+from texkit.detect import layout, trees
+from texkit.detect.scenes import Scene, pieces
 from texkit.detect.votes import VoteTable
 from texkit.detect.window import Window
+from texkit.features.warp import Mipmap
 
 
 @pytest.fixture(scope="module")
@@ -157,3 +159,16 @@ def test_odd_shapes_and_a_single_example_train(size, count):
 def test_training_gives_the_same_bytes_at_any_number_of_jobs(here):
     line = "train arrows/test.tsv --copies 30 --trees 5 -j"
     assert tk(line, 1).raw == tk(line, 3).raw
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 2e6, 1e9]))
+def test_the_pieces_of_a_large_photo_hold_each_object_once(seed, budget):
+    rng = np.random.default_rng(seed)
+    photo = Mipmap(rng.integers(0, 256, (1, 1500, 2300), np.uint8))
+    objects = np.column_stack([rng.integers(0, (2300, 1500), (3, 2)), [[30, 24, 0]] * 3])
+    parts = pieces(Scene(photo, objects.astype(float)), budget)
+    patches = np.concatenate([part.photo.cut(part.objects, (30, 24)) for part in parts])
+    assert sorted(map(bytes, patches)) == sorted(map(bytes, photo.cut(objects, (30, 24))))
+    assert len(parts) == 6 if budget == 1e9 else len(parts) <= 3
+    for part in parts:  # a neighbour's object is never taken for background
+        assert not part.is_background(part.ignored).any()

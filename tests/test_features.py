@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage, stats
 
-from texkit.features import filters, measurements, ranklets
+from texkit.features import filters, measurements, ranklet_pool, ranklets
 from texkit.features.codes import STRENGTHS, codes
 from texkit.features.colour import to_pixels, to_planes
 from texkit.features.contrast import equalise
@@ -95,21 +95,21 @@ def test_colour_planes_match_pillow_and_invert():
 @pytest.mark.parametrize("size", [(19, 19), (100, 40), (64, 64), (5, 9), (24, 24)])
 @pytest.mark.parametrize("levels", [3, 256])
 def test_ranklets_equal_the_pairwise_definition(size, levels):
-    images, specs = noise((3, size[1], size[0]), levels=levels), ranklets.pool(size)
-    assert len(specs) <= 3 * ranklets.POOL
+    images, specs = noise((3, size[1], size[0]), levels=levels), ranklet_pool.pool(size)
+    assert len(specs) <= 3 * ranklet_pool.POOL
     rows = np.r_[np.random.default_rng(0).integers(len(specs), size=40), len(specs) - 1]
     expected = np.float32(
         [[oracles.ranklet(image, spec) for spec in specs[rows]] for image in images]
     )
-    np.testing.assert_array_equal(ranklets.pool_ranklets(images)[rows].T, expected)
+    np.testing.assert_array_equal(ranklet_pool.pool_ranklets(images)[rows].T, expected)
     np.testing.assert_array_equal(ranklets.ranklets(images, specs[rows]), expected)
 
 
 def test_the_pool_is_the_papers_and_equals_rank_sums():
     assert np.bincount(measurements.pool((19, 19))[:, 0]).tolist() == [5184, 5184, 5184, 361, 112]
-    images, supports = samples.faces()[0][:5, :10, :12], ranklets.pool((12, 10))[:, 1:]
+    images, supports = samples.faces()[0][:5, :10, :12], ranklet_pool.pool((12, 10))[:, 1:]
     expected = oracles.ranklets_by_rankdata(images, supports[: len(supports) // 3])
-    np.testing.assert_allclose(ranklets.pool_ranklets(images), expected, atol=1e-6)
+    np.testing.assert_allclose(ranklet_pool.pool_ranklets(images), expected, atol=1e-6)
 
 
 @given(seeds)
@@ -131,7 +131,7 @@ def test_grey_values_and_tomographies_are_means_over_their_supports():
 
 def test_scanned_votes_equal_those_of_each_window_and_stop_at_the_bound():
     rng, image = np.random.default_rng(0), noise((60, 230), levels=9)
-    specs, votes = rng.permutation(ranklets.pool((19, 19)))[:12], rng.normal(size=(12, 32))
+    specs, votes = rng.permutation(ranklet_pool.pool((19, 19)))[:12], rng.normal(size=(12, 32))
     windows = np.lib.stride_tricks.sliding_window_view(image, (19, 19))[::2, ::2]
     bins = np.minimum((ranklets.ranklets(windows.reshape(-1, 19, 19), specs) + 1) * 16, 31).astype(
         int
@@ -204,3 +204,8 @@ def test_steered_vectors_survive_quarter_turns(filters, orientations, colour):
     for turns in 1, 2, 3:
         assert np.isclose(vectors(turns, True), vectors(0, True), atol=1).all(2).mean() > 0.95
         assert not np.isclose(vectors(turns, False), vectors(0, False), atol=1).all(2).any()
+
+
+def test_the_codes_of_a_tiny_image_do_not_depend_on_its_batch():
+    images = noise((9, 5, 5))
+    np.testing.assert_array_equal(codes(images[:1])[0, :3, :3], codes(images)[0, :3, :3])

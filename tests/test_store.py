@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from texkit.io import store
+from texkit.io.writer import Writer, open_sink
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -24,14 +25,14 @@ from texkit.io import store
 def test_whatever_is_written_in_pieces_reads_back_in_others(
     monkeypatch, array, names, pieces, path
 ):
-    monkeypatch.setattr(store, "CHUNK_BYTES", 64)
-    with store.open_sink(path) as sink:
-        writer = store.Writer(sink)
+    monkeypatch.setattr("texkit.io.writer.CHUNK_BYTES", 64)
+    with open_sink(path) as sink:
+        writer = Writer(sink, "test", [])
         for part in np.array_split(array, pieces):
             writer.append("group/values", part)
         writer.append("names", np.array(names, "T"))
         writer.settings = {"text": names[0]}
-        writer.finish("test", [])
+        writer.finish()
     opened = store.Store(path)
     take = opened.stream("group/values")
     np.testing.assert_array_equal(

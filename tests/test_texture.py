@@ -145,6 +145,30 @@ def test_an_update_adds_to_the_counts_and_pools_the_members(parts):
     np.testing.assert_array_equal(updated.clusters.means[150:], model.clusters.means[150:])
 
 
+@pytest.mark.parametrize("learned", [False, True])
+def test_an_update_with_mistakes_keeps_the_objects_above_the_threshold(parts, learned):
+    examples = (lambda: [pyramids(0, slice(40))], lambda: [pyramids(1, slice(40))])
+    model = pruning.learn_weights(parts[3], examples) if learned else parts[3]
+    model = pruning.calibrate(model, examples)
+    mistakes = np.ascontiguousarray(samples.faces()[0][40:60, None, ::-1])  # upside down
+    updated = pruning.update(model, (list, lambda: [TRANSFORM(mistakes)]))
+
+    def margins(images):
+        return [m.score(images, "bernoulli") - m.threshold("bernoulli") for m in (model, updated)]
+
+    before, after = ((m >= 0).mean() for m in margins(samples.faces()[0][:40, None]))
+    assert before > 0.1 and after == pytest.approx(before, abs=0.05)
+    if learned:
+        before, after = margins(mistakes)
+        assert after.mean() < before.mean()
+
+
+def test_parzen_samples_other_pixels_of_each_image(monkeypatch):
+    monkeypatch.setattr(parzen, "SAMPLES", 200)
+    copies = TRANSFORM(samples.faces()[0][:1, None].repeat(20, 0))
+    assert len(np.unique(parzen.Parzen.fit([copies], 20 * 625, None).vectors, axis=0)) > 150
+
+
 def test_parzen_counts_the_samples_in_its_window():
     source, image = pyramids(0, slice(3)), samples.faces()[0][9:10, None]
     model = parzen.Parzen.fit([source], 3 * 625, (25, 25))

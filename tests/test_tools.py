@@ -100,6 +100,8 @@ def test_every_model_copes_with_tiny_odd_and_flat_images(kind, here):
     ).all()
     assert tk(f"scan v1/{kind}.zarr.zip odd --rotate 90").rows == []
     assert "nan" not in tk(f"scan v1/{kind}.zarr.zip odd --all").out
+    if kind == "rank-model":
+        assert tk(f"scan v1/{kind}.zarr.zip odd --all --method tests").rows == []
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -198,6 +200,12 @@ def test_the_variants_of_selection_score_and_scan(options):
         ("roc arrows/test.tsv --truth arrows/test.tsv", 1, "need a score column"),
         ("show v1/texture-model.zarr.zip faces-few --cluster 9999", 2, "counts from 0"),
         ("synth brick.png -T 1,1 --scales 3", 2, "one for each scale"),
+        (f"scan {DETECTOR} scenes --threshold nan", 2, "NaN"),
+        (f"score {DETECTOR} scenes --vary alpha --method cascade", 2, "--method tests"),
+        (f"score {DETECTOR} scenes -T 0.5", 2, "stores of pyramids"),
+        ("roc arrows/test.tsv arrows/test.tsv --fpr 5", 2, "fractions"),
+        ("prune --update v1/texture-model.zarr.zip --pos x --theta 0.5", 2, "keeps the model's"),
+        ("synth brick.png", 2, "cannot be saved as .zarr"),
         ("info scenes", 1, "expected a store"),
     ],
 )

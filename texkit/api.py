@@ -34,9 +34,11 @@ def train(
 ) -> Model:
     """Train a detector on crops; or on photos, given the (x, y, w, h) boxes of each."""
     from texkit.detect import training
-    from texkit.detect.loading import load_examples
     from texkit.detect.recipe import Recipe
+    from texkit.io.examples import load_examples
 
+    if window is not None and np.shape(window) != (2,):
+        raise InputError(f"window is a (width, height), such as (36, 36); got {window!r}")
     sources = _sources(images)
     lists = [None] * len(sources) if boxes is None else [[_box(b) for b in own] for own in boxes]
     if len(lists) != len(sources):
@@ -59,17 +61,17 @@ def load(path: str | PathLike[str]) -> Model:
 def save(model: Model, path: str | PathLike[str]) -> None:
     """Write a model as a zip if the name ends in .zip, and else as a folder."""
     from texkit.io.records import write_record
-    from texkit.io.store import Writer, open_sink
+    from texkit.io.writer import Writer, open_sink
 
     with open_sink(Path(path)) as sink:
-        writer = Writer(sink)
+        writer = Writer(sink, model.kind, model.history)
         write_record(writer, model)
-        writer.finish(model.kind, list(model.history))
+        writer.finish()
 
 
 def score(model: Model, images: Iterable[Array], method: str | None = None) -> Array:
     """A score for each whole image. Higher is more like the object."""
-    batches = Scoring([model], method).sources(_sources(images))
+    batches = Scoring([_model(model)], method).sources(_sources(images))
     return np.concatenate([np.zeros(0), *(scores[:, 0] for _, scores in batches)])
 
 
@@ -87,10 +89,20 @@ def scan(
 ) -> list[Box]:
     """The objects in an image, best first. The options are tk-scan's; `weak` is its --all."""
     options = Options(min_size, max_size, rotate, threshold, weak, method)
-    return Scanning([model], options, then, alone=True)(_sources([image])[0]).boxes
+    return Scanning([_model(model)], options, then and _model(then), alone=True)(
+        _sources([image])[0]
+    ).boxes
+
+
+def _model(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"expected a model, from train or load; got {type(model).__name__}")
+    return model
 
 
 def _sources(images: Iterable[Array]) -> list[Source]:
+    if isinstance(images, np.ndarray) and images.shape[2:] == (3,):
+        raise InputError("expected several images, but got one in colour; pass [image]")
     sources = []
     for number, image in enumerate(map(np.asarray, images)):
         is_picture = image.ndim >= 2 and image.shape[2:] in ((), (3,)) and image.size
@@ -104,7 +116,8 @@ def _sources(images: Iterable[Array]) -> list[Source]:
 
 
 def _box(box: Sequence[float] | Box) -> Box:
-    if isinstance(box, Box):
-        return box
-    x, y, w, h = map(float, box)
-    return Box(x, y, w, h)
+    numbers = np.asarray(box[:4] if isinstance(box, Box) else box)
+    if numbers.shape != (4,) or not np.isfinite(numbers).all():
+        raise InputError("a box is four finite numbers, x y w h, and backgrounds go by keyword")
+    x, y, w, h = map(float, numbers)
+    return box if isinstance(box, Box) else Box(x, y, w, h)

@@ -9,6 +9,8 @@ from texkit.errors import InputError
 from texkit.progress import log
 from texkit.types import Array, Size
 
+ABSURD = 10  # times the size of its image, for a box
+
 
 class Box(NamedTuple):
     """`x, y` is the top-left corner. `angle` then turns the box anticlockwise about its centre."""
@@ -21,6 +23,14 @@ class Box(NamedTuple):
     label: str = ""
     angle: float = 0.0
     ignore: bool = False  # neither an object nor background
+
+    @property
+    def size(self) -> Size:
+        return max(round(self.w), 1), max(round(self.h), 1)
+
+    def scaled(self, sx: float, sy: float) -> "Box":
+        x, y, w, h = (round(v * s, 1) for v, s in zip(self[:4], (sx, sy, sx, sy), strict=True))
+        return self._replace(x=x, y=y, w=w, h=h)
 
 
 @dataclass
@@ -40,6 +50,8 @@ class Photo:
                 fault = "has no area"
             elif box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
                 fault = "lies outside the image"
+            elif max(box.w, box.h) > ABSURD * max(width, height):
+                fault = "is far larger than the image"
             else:
                 kept.append(box)
                 continue
@@ -49,6 +61,11 @@ class Photo:
 
 def labels_of(photos: list[Photo]) -> list[str]:
     return sorted({box.label for photo in photos for box in photo.boxes} - {""})
+
+
+def require_stills(photos: list[Photo]) -> None:
+    if video := next((photo for photo in photos if photo.frame is not None), None):
+        raise InputError(f"{video.name}: this tool takes boxes on photos, not on a video's frames")
 
 
 def with_label(photos: list[Photo], label: str | None) -> list[Photo]:

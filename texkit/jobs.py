@@ -81,4 +81,6 @@ class Scanning:
         boxes = [
             box for m in self.models for box in scan(m, photo, self.options, self.then, threads)
         ]
-        return Photo(source.name, boxes, source.frame, photo.size)
+        return Photo(
+            source.name, source.on_original(boxes), source.frame, source.original or photo.size
+        )

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from texkit.errors import InputError, UsageError
 from texkit.types import Array, Size
 
 if TYPE_CHECKING:
     from texkit.features.pyramid import Pyramids
     from texkit.features.warp import Mipmap
+
+BATCH = 1024  # windows that are cut out at once
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,14 @@ class Model(ABC):
             raise UsageError(f"this model has no method {name}; it has {', '.join(self.methods)}")
         return name or self.methods[0]
 
+    def is_sound(self) -> bool:
+        """Whether its arrays fit each other. Kernels check no index, and stores can be edited."""
+        return True
+
+    def with_width(self, width: float) -> "Model":
+        """The same model with another Parzen window."""
+        raise UsageError("-T is for stores of pyramids; other models carry their own thresholds")
+
     def threshold(self, method: str) -> float | None:
         """The score from which something counts as the object, if the model knows."""
         return None
@@ -82,8 +94,13 @@ class Model(ABC):
         self, photo: "Mipmap", poses: Array, scores: Array, method: str
     ) -> tuple[Array, Array]:
         """The final poses and scores, given the candidates from all levels."""
-        return poses, scores
+        return poses, self.score_poses(photo, poses, method)
 
     def score_poses(self, photo: "Mipmap", poses: Array, method: str) -> Array:
-        """Score boxes on a photo, exactly."""
-        return self.score(photo.cut(poses, self.sweep.window, 3 if self.colour else 1), method)
+        """Score boxes on a photo, exactly. A flat one is no object, and gets -inf."""
+        scores, planes = [np.zeros(0)], 3 if self.colour else 1
+        for start in range(0, len(poses), BATCH):
+            patches = photo.cut(poses[start : start + BATCH], self.sweep.window, planes)
+            flat = np.ptp(patches[:, 0], axis=(1, 2)) < 2
+            scores.append(np.where(flat, -np.inf, self.score(patches, method)))
+        return np.concatenate(scores)

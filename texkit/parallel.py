@@ -1,13 +1,15 @@
 """An ordered map with bounded work in flight, on threads or on a Dask cluster."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from queue import SimpleQueue
+from threading import Event, Semaphore, Thread
 from typing import Any, TypeVar
 
 from texkit.errors import InputError, UsageError
+from texkit.progress import log
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,6 +47,9 @@ def remote_imap(function: Callable[[T], R], items: Iterable[T], scheduler: str) 
         # The function holds the models. As a task rather than scattered data it travels once,
         # and the scheduler can make it again when a worker dies.
         shared = client.compute(delayed(function, traverse=False))
+        if not client.nthreads():
+            log.info("%s has no workers yet; waiting for one", scheduler)
+            client.wait_for_workers(1)
         threads = max(sum(client.nthreads().values()), 1)
         futures = (client.submit(_call, shared, item, pure=False) for item in items)
         try:
@@ -58,10 +63,27 @@ def _call(function: Callable[[T], R], item: T) -> R:
 
 
 def _in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
-    pending: deque[Any] = deque()
-    for future in futures:
-        pending.append(future)
-        while pending and (len(pending) >= ahead or pending[0].done()):
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    """A thread of its own submits the work, so that no result waits for a slow source."""
+    pending, room, stopped = SimpleQueue[Any](), Semaphore(ahead - 1), Event()
+
+    def submit() -> None:
+        try:
+            for future in futures:
+                pending.put(future)
+                room.acquire()
+                if stopped.is_set():
+                    break
+            pending.put(None)
+        except BaseException as error:
+            pending.put(error)
+
+    Thread(target=submit, daemon=True).start()
+    try:
+        while (future := pending.get()) is not None:
+            if isinstance(future, BaseException):
+                raise future
+            yield future.result()
+            room.release()
+    finally:
+        stopped.set()
+        room.release()

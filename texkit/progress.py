@@ -2,18 +2,26 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from time import monotonic
 from typing import TypeVar
 
 T = TypeVar("T")
+
+PATIENCE = 0.3  # seconds
 
 log = logging.getLogger("texkit")
 bars = False
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items, under a progress bar on standard error if bars are on."""
-    if not bars:
-        yield from items
+    """Yield the items. If bars are on and it takes a while, show one on standard error."""
+    items, done, due = iter(items), 0, monotonic() + PATIENCE
+    for item in items:
+        yield item
+        done += 1
+        if bars and monotonic() > due:
+            break
+    else:
         return
     from rich import get_console, reconfigure
     from rich.progress import Progress
@@ -21,4 +29,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     if not get_console().stderr:
         reconfigure(stderr=True)
     with Progress(transient=True, redirect_stdout=False) as bar:
-        yield from bar.track(items, total=total, description=description)
+        task = bar.add_task(description, total=total, completed=done)
+        for item in items:
+            yield item
+            bar.advance(task)

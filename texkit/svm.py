@@ -28,6 +28,10 @@ class Linear:
             starts.astype(np.uint32), np.zeros(votes, np.float32), np.zeros(values, np.float32)
         )
 
+    def is_shaped_like(self, other: "Linear") -> bool:
+        shapes = [(stage.votes.shape, stage.weights.shape) for stage in (self, other)]
+        return shapes[0] == shapes[1] and np.array_equal(self.starts, other.starts)
+
     def __call__(self, codes: Array, values: Array) -> Array:
         out = np.empty(len(codes))
         codes, values = plain(codes, np.uint16), plain(values, np.uint8)

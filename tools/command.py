@@ -69,8 +69,8 @@ class Command:
         except typer.TyperException as error:
             status = self._fail(error.format_message(), error.exit_code)
         if arguments is None:
-            if status:  # a closed or full output must not fail once more as Python shuts down
-                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            if status:  # an orderly shutdown would flush a closed pipe, or wait for an open one
+                os._exit(status)
             gc.freeze()
         return status
 

@@ -44,7 +44,7 @@ def main(
       tk-crop labels.tsv --label face --size 32x32 -o faces.zarr
       tk-crop scenes/ --random 1000 | tk-pyramid > backgrounds.zarr.zip
     """
-    from texkit.io.batches import write_patches
+    from texkit.io.batches import write_patch
     from texkit.io.images import write_image
     from texkit.io.patches import plan_patches
     from texkit.io.pictures import picture_names
@@ -57,9 +57,9 @@ def main(
             "tk-crop", *histories(sources), size=plan.size, random=random, label=label, seed=seed
         )
         with store_output(output, "patches", history) as writer:
-            for name, pixels in plan.cut():
-                write_patches(writer, [name], pixels[None])
+            for patch in plan.cut():
+                write_patch(writer, *patch)
     else:
         paths = dict(zip(plan.names, picture_names(plan.names, str(output)), strict=True))
-        for name, pixels in plan.cut():
+        for name, pixels, _ in plan.cut():
             write_image(paths[name], pixels)

@@ -4,7 +4,7 @@ from typer import Option
 
 from . import options
 from .command import Command
-from .output import spare_images
+from .output import before_text
 
 
 @Command
@@ -25,7 +25,7 @@ def main(
     from texkit.io.describe import describe
     from texkit.io.store import Store
 
-    spare_images(output)
+    before_text(output)
     opened = Store(store)
     with new_text(output) as stream:
         stream.writelines(f"{line}\n" for line in describe(opened, dump))

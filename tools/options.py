@@ -10,12 +10,12 @@ from typer import Argument, Option
 
 from texkit import parallel
 from texkit.errors import UsageError
+from texkit.features.families import KEEP
 
 if TYPE_CHECKING:
     from texkit.model import Model
 
 MAX_SIDE = 16_000
-FAMILIES = ("grey", "tomography", "horizontal", "vertical", "diagonal")
 
 Images = Annotated[
     list[str] | None,
@@ -55,7 +55,7 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
 Families = Annotated[
-    str | None, Option(metavar="NAME[,NAME...]", help=f"Of {', '.join(FAMILIES)}. [default: all]")
+    str | None, Option(metavar="NAME[,NAME...]", help=f"Of {', '.join(KEEP)}. [default: all]")
 ]
 Mirror = Annotated[
     bool, Option(help="Take mirror images for the object too; not for signs or text.")
@@ -63,11 +63,9 @@ Mirror = Annotated[
 
 
 def parse_families(text: str | None) -> list[str]:
-    names = (
-        (text or ",".join(FAMILIES)).replace("ranklets", "horizontal,vertical,diagonal").split(",")
-    )
-    if unknown := set(names) - set(FAMILIES):
-        raise UsageError(f"there is no family {min(unknown)}; there are {', '.join(FAMILIES)}")
+    names = (text or ",".join(KEEP)).replace("ranklets", "horizontal,vertical,diagonal").split(",")
+    if unknown := set(names) - set(KEEP):
+        raise UsageError(f"there is no family {min(unknown)}; there are {', '.join(KEEP)}")
     return list(dict.fromkeys(names))
 
 
@@ -107,7 +105,7 @@ def load_models(
     models = []
     for entry in named or arguments[:1]:
         split = named and "=" in entry and not Path(entry).exists()
-        label, _, path = entry.rpartition("=") if split else ("", "", entry)
+        label, _, path = entry.partition("=") if split else ("", "", entry)
         model = read_model(Store(path))
         if named:
             model.label = label or model.label or re.sub(r"(\.zarr)?(\.zip)?$", "", Path(path).name)

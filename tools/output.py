@@ -2,14 +2,18 @@
 
 import os
 import sys
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from texkit import progress
 from texkit.errors import InputError
 
 if TYPE_CHECKING:
-    from texkit.io.store import Writer
+    from texkit.io.writer import Writer
+
+COUNTED = {"names": "images", "clusters/means": "clusters", "specs": "measurements"}
 
 
 def step(tool: str, *earlier: Sequence[dict[str, Any]], **settings: Any) -> list[dict[str, Any]]:
@@ -22,23 +26,30 @@ def store_output(
     output: str | None, kind: str, history: list[dict[str, Any]]
 ) -> Iterator["Writer"]:
     """Open the output before the work is done, so that a bad -o fails at once."""
-    from texkit.io.store import Writer, open_sink
+    from texkit.io.writer import Writer, open_sink
 
     terminal = output in (None, "-") and sys.stdout.isatty()
     with nullcontext(lambda key, data: None) if terminal else open_sink(output) as sink:
-        writer = Writer(sink)
+        writer = Writer(sink, kind, history)
         yield writer
-        writer.finish(kind, history)
+        writer.finish()
     if terminal:
-        shapes = (f"{name} {'x'.join(map(str, a.shape))}" for name, a in writer.arrays.items())
-        print(f"{kind}: {', '.join(shapes)}")
+        arrays = writer.arrays
+        counts = (f"{arrays[a].shape[0]:,} {noun}" for a, noun in COUNTED.items() if a in arrays)
+        size = f"{sum(array.nbytes for array in arrays.values()) / 1e6:,.1f} MB"
+        print(f"{kind}: {', '.join([*counts, size])}")
         print("Nothing was kept. Add -o NAME.zarr, or send the output to a file or a pipe.")
 
 
-def spare_images(output: str | None) -> None:
-    """Refuse to put text where an image or a video is."""
+def before_text(output: str | None, *inputs: Sequence[str | None] | None) -> None:
+    """Refuse to put text in the place of an input, a picture or a store."""
     from texkit.io.images import is_image
+    from texkit.io.pictures import spare
     from texkit.io.video import is_video
 
-    if output and os.path.isfile(output) and (is_image(output) or is_video(output)):
-        raise InputError(f"{output}: is a picture, so it will not be replaced by text")
+    if output in (None, "-"):
+        progress.bars &= not sys.stdout.isatty()  # a bar would run into the rows
+    elif output and os.path.isfile(output):
+        if is_image(output) or is_video(output) or zipfile.is_zipfile(output):
+            raise InputError(f"{output}: is a picture or a store, so it will not be replaced")
+        spare([output], (name for names in inputs for name in names or () if name))

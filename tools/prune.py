@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from texkit.errors import UsageError
+from texkit.errors import InputError, UsageError
 
 from . import options
 from .command import Command
@@ -72,6 +72,8 @@ def main(
         raise UsageError(f"--keep takes one or two counts above 0; got {keep}")
     if update and (clusters or not (pos or neg)):
         raise UsageError("--update takes --pos, --neg or both, and no clusters")
+    if update and (theta, counts, weights, grid) != (0.8, [1447, 483], "counted", 1):
+        raise UsageError("--update keeps the model's --theta, --keep, --weights and --grid")
     if not update and not (len(clusters or []) == 2 and pos and neg):
         raise UsageError("expected two sets of clusters, --pos and --neg")
     if grid > 1 and weights != "learned":
@@ -87,6 +89,8 @@ def main(
     for store in *stores, *sides[0], *sides[1]:
         models[0].transform.require(read_transform(store), store.name)
     window = uniform_size(*sides[0])
+    if update and pos and models[0].window not in (None, window):
+        raise InputError("{}: the model needs --size {}x{}".format(pos[0], *models[0].window))
     if grid > 1 and not window:
         raise UsageError("--grid needs objects of one size; make their pyramids with --size")
     examples: Any = tuple(partial(chain_pyramids, side) for side in sides)

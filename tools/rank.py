@@ -3,10 +3,11 @@ from typing import Annotated
 from typer import Option
 
 from texkit.errors import UsageError
+from texkit.features.families import KEEP
 
 from . import options
 from .command import Command
-from .output import spare_images, step, store_output
+from .output import before_text, step, store_output
 
 MOST_PIXELS = 64 * 64
 
@@ -63,9 +64,7 @@ def main(
     from texkit.rank import saliency
 
     names, window = options.parse_families(families), options.parse_size(size)
-    counts = (
-        options.parse_numbers(keep, "--keep", int) if keep else [saliency.KEEP[n] for n in names]
-    )
+    counts = options.parse_numbers(keep, "--keep", int) if keep else [KEEP[n] for n in names]
     if len(counts) not in (1, len(names)) or 0 in counts:
         raise UsageError(f"--keep takes one count above 0, or one for each of: {', '.join(names)}")
     if window and window[0] * window[1] > 4 * MOST_PIXELS:
@@ -73,15 +72,16 @@ def main(
     kept = dict(zip(names, counts * len(names), strict=False))
     inputs = open_inputs(images)
     plan = plan_patches(inputs, window, label, skip_bad=skip_bad, most_pixels=MOST_PIXELS)
-    patches = to_planes(np.stack([pixels for _, pixels in plan.cut()]), False)[:, 0]
+    patches = to_planes(np.stack([pixels for _, pixels, _ in plan.cut()]), False)[:, 0]
     ranking = saliency.rank(patches, kept, alpha, holdout, seed)
     if table:
-        spare_images(output)
+        before_text(output, images)
         with new_text(output) as stream:
             TableWriter(stream, saliency.COLUMNS).write(ranking.rows())
         return
-    settings = {"size": plan.size, "keep": kept, "alpha": alpha, "holdout": len(ranking.held_out)}
-    with store_output(
-        output, "ranking", step("tk-rank", *histories(inputs), **settings, seed=seed)
-    ) as writer:
+    history = step(
+        "tk-rank", *histories(inputs), size=plan.size, label=label, keep=kept, alpha=alpha,
+        holdout=len(ranking.held_out), seed=seed,
+    )  # fmt: skip
+    with store_output(output, "ranking", history) as writer:
         write_record(writer, ranking)

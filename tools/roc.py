@@ -6,7 +6,7 @@ from texkit.errors import InputError, UsageError
 
 from . import options
 from .command import Command
-from .output import spare_images
+from .output import before_text
 
 if TYPE_CHECKING:
     from texkit.evaluate import Curve
@@ -59,14 +59,16 @@ def main(
     from texkit.io.atomic import new_text
     from texkit.io.tables import TableWriter
 
-    spare_images(output)
-    spare_images(curve)
+    before_text(output, tables, [truth])
+    before_text(curve, tables, [truth])
     if truth:
         counts = options.parse_numbers(",".join(fp or ["0,10,100"]), "--fp", int)
         result, figures = _boxes(tables, truth, label, iou, counts)
         columns = {"recall": result.recall, "precision": result.precision, "fp": result.false}
     else:
         rates = options.parse_numbers(",".join(fpr or ["0.001,0.01,0.012,0.05"]), "--fpr")
+        if max(rates) > 1:
+            raise UsageError("--fpr takes fractions, such as 0.05 for 5%")
         result, figures = _scores(tables, rates)
         columns = {"fpr": result.fpr, "tpr": result.recall}
     if plot:
@@ -115,18 +117,23 @@ def _boxes(
 
     inputs = open_inputs(tables, "boxes")
     found = read_boxes(inputs)
-    wanted = with_label(read_boxes(open_inputs([truth], "boxes")), label)
+    everything = read_boxes(open_inputs([truth], "boxes"))
+    named = set(labels_of(found))
+    if not label and len(named) == 1 and named <= set(labels_of(everything)):
+        (label,) = named
+    wanted = with_label(everything, label)
     wanted = [replace(photo, boxes=photo.usable(size_if_present(photo.name))) for photo in wanted]
     if all(box.ignore for photo in wanted for box in photo.boxes):
         raise InputError(f"{truth}: has no boxes to find")
     if any(box.score is None for photo in found for box in photo.boxes):
         raise InputError(f"{inputs[0].name}: detections need a score column")
-    if len(labels_of(found)) > 1:
-        found = with_label(found, label or next(iter(labels_of(wanted)), None))
-    elif label and labels_of(found) not in ([], [label]):
-        log.warning(
-            "the detections are labelled %s, but are taken for %s", *labels_of(found), label
-        )
+    label = label or next(iter(labels_of(wanted)), None)
+    if named & set(labels_of(everything)):
+        found = [replace(p, boxes=[b for b in p.boxes if b.label in (label, "")]) for p in found]
+    elif len(named) > 1:
+        found = with_label(found, label)
+    elif named and label and labels_of(everything):
+        log.warning("the detections are labelled %s, but are taken for %s", *named, label)
     curve, unlisted = precision_recall(found, wanted, iou)
     if unlisted:
         log.warning(

@@ -1,10 +1,13 @@
+import os
 from typing import Annotated, Literal
 
 from typer import Option
 
 from . import options
 from .command import Command
-from .output import spare_images
+from .output import before_text
+
+FORMATS = {".json": "coco", ".jsonl": "jsonl"}
 
 
 @Command
@@ -42,9 +45,9 @@ def main(
         bool, Option("--list-empty", help="Give photos with no boxes an empty row.")
     ] = False,
     form: Annotated[
-        Literal["tsv", "jsonl", "coco", "yolo"],
-        Option("--format", help="With yolo, -o names a folder."),
-    ] = "tsv",
+        Literal["tsv", "jsonl", "coco", "yolo"] | None,
+        Option("--format", help="With yolo, -o names a folder. [default: tsv, or by -o's suffix]"),
+    ] = None,
     output: options.TextOut = None,
     skip_bad: options.SkipBad = False,
     scheduler: options.Scheduler = None,
@@ -67,7 +70,7 @@ def main(
     from texkit.jobs import Scanning
     from texkit.progress import track
 
-    spare_images(output)
+    before_text(output, arguments)
     models, images = options.load_models(arguments, model)
     second = options.load_models([then], None)[0][0] if then else None
     job = Scanning(
@@ -88,9 +91,10 @@ def main(
         photos = iter(
             sorted(best, key=lambda p: [not p.boxes, *(-(b.score or 0) for b in p.boxes)])
         )
-    if form in ("tsv", "jsonl") and not (list_empty or rank):
+    kind = form or FORMATS.get(os.path.splitext(output or "")[1].lower(), "tsv")
+    if kind in ("tsv", "jsonl") and not (list_empty or rank):
         photos = (photo for photo in photos if photo.boxes)
     labels = list(dict.fromkeys(m.label for m in models))
     columns = ["image", "x", "y", "w", "h", "score"]
     columns += ["label"] * any(labels) + ["angle"] * (rotate > 0) + ["frame"] * videos
-    write_boxes(photos, form, output, columns, labels)
+    write_boxes(photos, kind, output, columns, labels)

@@ -6,7 +6,7 @@ from texkit.errors import UsageError
 
 from . import options
 from .command import Command
-from .output import spare_images
+from .output import before_text
 
 
 @Command
@@ -47,16 +47,14 @@ def main(
     from texkit.jobs import Scoring
     from texkit.progress import track
 
-    spare_images(output)
+    before_text(output, arguments)
     models, images = options.load_models(arguments, model)
-    method = f"{method or 'tests'}-alpha" if vary == "alpha" else method
+    if vary == "alpha":
+        if method not in (None, "tests"):
+            raise UsageError("--vary is for --method tests")
+        method = "tests-alpha"
     if width is not None:
-        if any(m.methods != ("parzen",) for m in models):
-            raise UsageError(
-                "-T is for stores of pyramids; other models carry their own thresholds"
-            )
-        for m in models:
-            m.width = width  # type: ignore[attr-defined]
+        models = [m.with_width(width) for m in models]
     cutoffs = [m.threshold(m.method(method)) for m in models]
     accept = all(m.reports_accept for m in models)
     columns = ["image", "score"] + ["label"] * bool(model) + ["accept"] * accept

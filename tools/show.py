@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from texkit.errors import InputError, UsageError
+from texkit.errors import UsageError
 
 from . import options
 from .command import Command
@@ -64,7 +64,7 @@ def main(
         raise UsageError("the result is a picture: add -o FOLDER or -o NAME.png")
     sources = open_inputs(inputs, "boxes, images or a store")
     if holds_boxes(sources[0]):
-        _boxes(sources, output, label, skip_bad)
+        _boxes(sources, output, label, count, skip_bad)
         return
 
     from texkit.io.records import read_model
@@ -106,24 +106,27 @@ def _paths(names: list[str], output: str | None, inputs: list[str]) -> list[str]
     return paths
 
 
-def _boxes(sources: list["Input"], output: str | None, label: str | None, skip_bad: bool) -> None:
-    from texkit.boxes import Photo, labels_of, with_label
+def _boxes(
+    sources: list["Input"], output: str | None, label: str | None, count: int | None, skip_bad: bool
+) -> None:
+    from texkit.boxes import Photo, labels_of, require_stills, with_label
     from texkit.io.annotations import read_boxes
-    from texkit.io.images import read_image, write_image
+    from texkit.io.images import write_image
     from texkit.io.mapping import map_images
+    from texkit.io.sources import Source
     from texkit.progress import log, track
     from texkit.show.marks import mark
 
-    photos = read_boxes(sources)
+    photos = read_boxes(sources, skip_bad)
     labels, photos = labels_of(photos), with_label(photos, label) if label else photos
-    if video := next((photo for photo in photos if photo.frame is not None), None):
-        raise InputError(f"{video.name}: boxes are drawn on photos, not on the frames of a video")
+    require_stills(photos)
+    photos = photos[:count]
     if not photos:
         log.info("there are no boxes, so nothing was drawn")
 
     def draw(job: tuple[Photo, str]) -> None:
         photo, path = job
-        pixels = read_image(photo.name)
+        pixels = Source(photo.name).read()
         write_image(path, mark(pixels, photo.usable((pixels.shape[1], pixels.shape[0])), labels))
 
     names = [photo.name for photo in photos]

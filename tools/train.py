@@ -90,24 +90,23 @@ def main(
       tk-train crops/ --background scenes/ -o face.zarr
       tk-train labels.tsv --label WBC -o wbc.zarr
     """
-    from texkit.detect.loading import load_examples, load_mistakes
     from texkit.detect.recipe import Recipe
     from texkit.detect.training import train
+    from texkit.io.examples import load_examples, load_mistakes
     from texkit.io.patches import read_examples
     from texkit.io.records import write_record
     from texkit.io.sources import find_images, histories, open_inputs
 
     choices = Recipe(options.parse_size(window), mirror, copies, jitter, rounds, trees, seed)
     inputs = open_inputs(examples, "crops or boxes")
-    history = [entry for past in histories(inputs) for entry in past]
+    grounds, wrong = (open_inputs(names) if names else [] for names in (background, negatives))
+    history = [entry for past in histories(inputs + grounds + wrong) for entry in past]
     with store_output(output, "detector", history) as writer:
-        items = read_examples(inputs, label)
-        scenes = list(find_images(open_inputs(background))) if background else []
-        known = read_examples(open_inputs(negatives), None, any_label=True) if negatives else []
-        loaded = load_examples(items, scenes, colour, skip_bad, seed)
+        items = read_examples(inputs, label, skip_bad)
+        known = read_examples(wrong, None, skip_bad, any_label=True)
+        loaded = load_examples(items, list(find_images(grounds)), colour, skip_bad, seed)
         model = train(loaded, choices, load_mistakes(known, loaded.colour, skip_bad))
-        model.label = label or next(
-            (b.label for _, own in items for b in own or [] if not b.ignore), ""
-        )
-        history += model.history
+        labels = (box.label for _, boxes in items for box in boxes or [] if not box.ignore)
+        model.label = label or next(labels, "")
+        writer.history += model.history
         write_record(writer, model)

@@ -16,7 +16,7 @@ from experiments.bench.measure import (
     timed,
 )
 from tests import oracles
-from texkit.features.ranklets import pool, pool_ranklets
+from texkit.features.ranklet_pool import pool, pool_ranklets
 from texkit.io.images import resize
 from texkit.parallel import imap
 

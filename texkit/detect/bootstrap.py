@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from texkit.detect.detector import Detector
-from texkit.detect.examples import Scene
 from texkit.detect.layout import Options, tiles
-from texkit.detect.maxima import group
 from texkit.detect.scanner import candidates
+from texkit.detect.scenes import Scene
 from texkit.detect.window import Window
 from texkit.features.warp import Mipmap
+from texkit.maxima import group
 from texkit.parallel import imap
 from texkit.types import Array
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from texkit.boxes import overlaps, to_poses
 from texkit.detect.detector import Detector
-from texkit.detect.examples import Examples, Scene
+from texkit.detect.examples import Examples
 from texkit.detect.layout import Options
 from texkit.detect.scanner import scan
+from texkit.detect.scenes import Scene
 from texkit.features.warp import Mipmap
 from texkit.parallel import imap
 from texkit.types import Array
@@ -32,7 +33,7 @@ class Forecast:
         if self.objects:
             recall = f"{self.found / self.objects:.0%} ({self.found} of {self.objects})"
         if self.photos:
-            false = f"{self.false / self.photos:.2g} ({self.false} on {self.photos:.3g} photos)"
+            false = f"{self.false / self.photos:.2g} ({self.false} in {self.photos:.3g})"
         return (
             f"threshold {self.threshold:.2f}; on held-out data, recall {recall}, "
             f"false positives per photo {false}"

@@ -11,12 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
-from texkit.detect.maxima import covered, group, peaks
 from texkit.detect.regression import displaced, predict_moves
 from texkit.detect.trees import Trees
 from texkit.detect.votes import STRIDE, VoteTable
 from texkit.detect.window import Window
+from texkit.features.palette import is_palette
 from texkit.features.warp import Mipmap, cut_each
+from texkit.maxima import covered, group, peaks
 from texkit.model import Model, Sweep
 from texkit.svm import Linear
 from texkit.types import Array, Size
@@ -78,6 +79,15 @@ class Detector(Model):
         scaled.sweep = replace(self.sweep, min_size=self.min_size * factor)
         scaled.sizes = self.sizes and (self.sizes[0] + np.log(factor), self.sizes[1])
         return scaled
+
+    def is_sound(self) -> bool:
+        stages = (self.dense, self.frame.blank(dense=True)), (self.fine, self.frame.blank())
+        return (
+            all(stage.is_shaped_like(blank) for stage, blank in stages)
+            and self.moves.shape == (5, len(self.fine.weights) + 1)
+            and (self.frame.palette is None or is_palette(self.frame.palette))
+            and (self.trees is None or self.trees.fit_inside(self.frame.patch))
+        )
 
     def threshold(self, method: str) -> float:
         return self.cutoff
@@ -169,7 +179,8 @@ class Detector(Model):
         return self._score_patches(self._patches(images))
 
     def score_poses(self, photo: Mipmap, poses: Array, method: str) -> Array:
-        return self._score_patches(self.cut(photo, poses))
+        parts = (self._score_patches(self.cut(photo, poses[rows])) for rows in _batches(len(poses)))
+        return np.concatenate([np.zeros(0), *parts])
 
     def evidence(self, image: Array, method: str) -> Array:
         """The fine stage's votes, each where it was cast."""

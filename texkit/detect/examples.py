@@ -6,41 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from texkit.boxes import overlaps
 from texkit.detect.regression import displaced
+from texkit.detect.scenes import Scene
 from texkit.detect.window import Window
 from texkit.features.warp import Mipmap
 from texkit.types import Array
-
-NEGATIVE = 0.42  # a window that overlaps every object less than this is background
-
-
-def _no_poses() -> Array:
-    return np.empty((0, 5))
-
-
-@dataclass(frozen=True)
-class Scene:
-    """A photo. All of it is background, but for its objects and the regions to ignore."""
-
-    photo: Mipmap
-    objects: Array = field(default_factory=_no_poses)
-    ignored: Array = field(default_factory=_no_poses)
-    scale: float = 1.0  # pixels of the original to one of these
-    photos: float = 1.0  # how many of the user's photos it stands for; none, if it is made up
-
-    @property
-    def pixels(self) -> int:
-        return self.photo.size[0] * self.photo.size[1]
-
-    @property
-    def is_empty(self) -> bool:
-        return not len(self.objects) and not len(self.ignored)
-
-    def is_background(self, poses: Array) -> Array:
-        clear = (overlaps(poses, self.objects) < NEGATIVE).all(1)
-        touch = np.maximum(overlaps(poses, self.ignored, True), overlaps(poses, self.ignored) * 2)
-        return clear & (touch < 0.5).all(1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +18,7 @@ class Examples:
     crops: Array  # (n, planes, h, w); there may be none
     scenes: list[Scene]
     colour: bool = False
-    crop_sizes: Array = field(default_factory=_no_poses)  # (w, h), before they were made equal
+    crop_sizes: Array = field(default_factory=lambda: np.empty((0, 2)))  # (w, h), as they came
 
     def __len__(self) -> int:
         return len(self.crops) + sum(len(scene.objects) for scene in self.scenes)

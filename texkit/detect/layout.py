@@ -25,6 +25,11 @@ class Options:
     method: str | None = None
 
     def __post_init__(self) -> None:
+        sizes = (size for size in (self.min_size, self.max_size) if size is not None)
+        if not (self.rotate >= 0 and all(size >= 1 for size in sizes)):
+            raise UsageError("sizes count from 1 pixel, and the angle to rotate by from 0")
+        if self.threshold is not None and math.isnan(self.threshold):
+            raise UsageError("the threshold is NaN")
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise UsageError("--min-size is larger than --max-size")
 

@@ -34,7 +34,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if self.window and not (min(self.window) >= 12 and math.prod(self.window) <= 96 * 96):
-            raise UsageError("a window needs sides of 12 or more, and an area of 96x96 or less")
+            raise UsageError("a window needs sides from 12 pixels, and an area up to 96x96")
 
     def resolved(self, examples: Examples) -> "Recipe":
         n, aspect = len(examples), np.clip(_aspect(examples), 1 / LONGEST, LONGEST)

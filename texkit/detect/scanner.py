@@ -1,11 +1,13 @@
 """The one scanner: any model, at every position, size and angle."""
 
+from itertools import chain
+
 import numpy as np
 
 from texkit.boxes import Box, turn
 from texkit.detect.layout import Options, Tile, tiles
-from texkit.detect.maxima import merge
 from texkit.features.warp import Mipmap
+from texkit.maxima import merge
 from texkit.model import Model
 from texkit.parallel import imap
 from texkit.types import Array
@@ -41,27 +43,29 @@ def candidates(
     """The poses and scores that the model's dense search proposes, over all levels."""
     sweep, planes = model.sweep, 3 if model.colour else 1
 
-    def search(tile: Tile) -> list[Array]:
+    def search(tile: Tile) -> list[tuple[Tile, int, Array]]:
         (sx, sy), (w, h) = tile.scale, tile.size
         pose = np.array([[*tile.centre, w * sx, h * sy, tile.angle]])
-        level = photo.cut(pose, tile.size, planes)[0]
-        rows = []
+        level, results = photo.cut(pose, tile.size, planes)[0], []
         for quarter in tile.quarters:
             # A quarter turn only permutes a level's pixels, so four angles share one resampling.
             turned = np.ascontiguousarray(np.rot90(level, -quarter, (1, 2))) if quarter else level
-            if len(found := model.search(turned, method, weak)):
-                place = turned.shape[2] / 2, turned.shape[1] / 2, sx, sy, *tile.centre
-                row = np.empty((len(found), 10))
-                row[:, :3], row[:, 3:] = found, (*place, tile.angle + 90 * quarter)
-                rows.append(row)
-        return rows
+            found = model.search(turned, method, weak)
+            found[:, :2] -= turned.shape[2] / 2, turned.shape[1] / 2
+            results.append((tile, quarter, found))
+        return results
 
-    found = (imap if threads else map)(search, tiles(sweep, photo.size, options))
-    rows = np.concatenate([np.empty((0, 10)), *(row for part in found for row in part)])
-    scales, angles = rows[:, 5:7], rows[:, 9]
-    centres = rows[:, 7:9] + turn((rows[:, :2] - rows[:, 3:5]) * scales, angles)
+    searched = (imap if threads else map)(search, tiles(sweep, photo.size, options))
+    if not (results := list(chain.from_iterable(searched))):
+        return np.empty((0, 5)), np.empty(0)
+    # Tiles are many and small, so their finds go back onto the photo all at once.
+    each = [(*tile.centre, *tile.scale, tile.angle + 90 * q) for tile, q, _ in results]
+    frames = np.repeat(each, [len(found) for *_, found in results], 0)
+    origins, scales, angles = frames[:, :2], frames[:, 2:4], frames[:, 4]
+    offsets, scores = np.hsplit(np.concatenate([found for *_, found in results]), [2])
+    centres = origins + turn(offsets * scales, angles)
     inside = ((centres >= 0) & (centres <= photo.size)).all(1)
-    return np.column_stack([centres, scales * sweep.box, angles])[inside], rows[inside, 2]
+    return np.column_stack([centres, scales * sweep.box, angles])[inside], scores[inside, 0]
 
 
 def rescan(model: Model, photo: Mipmap, poses: Array, method: str) -> tuple[Array, Array]:

@@ -10,9 +10,10 @@ from texkit import svm
 from texkit.detect import augment, bootstrap, recipe, trees
 from texkit.detect.calibration import Forecast, calibrate
 from texkit.detect.detector import Detector
-from texkit.detect.examples import Examples, Scene
+from texkit.detect.examples import Examples
 from texkit.detect.recipe import Recipe
 from texkit.detect.regression import fit_moves
+from texkit.detect.scenes import Scene
 from texkit.detect.window import Features
 from texkit.features.palette import learn_palette
 from texkit.parallel import imap
@@ -32,8 +33,8 @@ def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None)
     trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
     colour = "colour" if examples.colour else "grey"
     log.info(
-        "%d objects, %d variations of each, in a window of %dx%d, in %s",
-        len(examples), trainer.copies, *trainer.window.patch, colour,
+        "%d object%s, %d variations of each, in a window of %dx%d, in %s",
+        len(examples), "s" * (len(examples) > 1), trainer.copies, *trainer.window.patch, colour,
     )  # fmt: skip
     for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
         pass

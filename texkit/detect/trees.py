@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texkit.features.contrast import equalise
-from texkit.features.ranklets import ranklets
+from texkit.features.ranklets import lie_inside, ranklets
 from texkit.jit import kernel
 from texkit.types import Array, Size
 
@@ -40,6 +40,15 @@ class Trees:
     tests: Array  # (trees, nodes): which ranklet
     splits: Array
     leaves: Array
+
+    def fit_inside(self, patch: Size) -> bool:
+        count = len(self.leaves)
+        return (
+            self.tests.shape == self.splits.shape == (count, 2**DEPTH - 1)
+            and self.leaves.shape == (count, 2**DEPTH)
+            and bool(np.isin(self.tests, np.arange(len(self.specs))).all())
+            and lie_inside(self.specs, patch)
+        )
 
     def __call__(self, patches: Array) -> Array:
         scores = np.zeros(len(patches), np.float32)

@@ -25,11 +25,12 @@ def codes(images: Array) -> Array:
 
     The last two rows and columns of the result mean nothing.
     """
-    out = np.zeros(images.shape, np.uint16)
-    pixels = plain(images, np.uint8).reshape(-1)
-    if len(pixels) >= 2 * images.shape[-1] + 2 + LANES:
-        _codes(pixels, images.shape[-1], out.reshape(-1))
-    return out
+    pixels, width = plain(images, np.uint8).reshape(-1), images.shape[-1]
+    if (short := 2 * width + 2 + LANES - images.size) > 0:  # of one vector's neighbourhoods
+        pixels = np.pad(pixels, (0, short))
+    out = np.zeros(len(pixels), np.uint16)
+    _codes(pixels, width, out)
+    return out[: images.size].reshape(images.shape)
 
 
 @inline

@@ -8,18 +8,16 @@ from functools import cache
 
 import numpy as np
 
-from texkit.features import ranklets
+from texkit.features import ranklet_pool
 from texkit.features.contrast import equalise
+from texkit.features.families import GREY, TOMOGRAPHY
+from texkit.features.ranklets import ranklets
 from texkit.types import Array, Size
-
-FAMILIES = (*ranklets.ORIENTATIONS, "grey", "tomography")
-GREY, TOMOGRAPHY = 3, 4
-DIRECTIONS = ("column", "row", "falling diagonal", "rising diagonal")
 
 
 @cache
 def lines(size: Size) -> Array:
-    """For each direction and pixel, the number of the line through it."""
+    """The number of each pixel's column, row, falling diagonal and rising diagonal."""
     y, x = np.mgrid[: size[1], : size[0]]
     return np.stack([x, y, x - y + size[1] - 1, x + y])
 
@@ -32,7 +30,7 @@ def pool(size: Size) -> Array:
         for d, line in enumerate(lines(size))
         for k in range(line.max() + 1)
     ]
-    return np.vstack([ranklets.pool(size), greys, sums]).astype(np.int32)
+    return np.vstack([ranklet_pool.pool(size), greys, sums]).astype(np.int32)
 
 
 def support(spec: Array, size: Size) -> Array:
@@ -49,14 +47,14 @@ def support(spec: Array, size: Size) -> Array:
 
 def measure_pool(images: Array) -> Array:
     """All of `pool` for (n, h, w) bytes, as (measurements, n)."""
-    return np.vstack([ranklets.pool_ranklets(images), _intensities(images).T])
+    return np.vstack([ranklet_pool.pool_ranklets(images), _intensities(images).T])
 
 
 def measure(images: Array, specs: Array) -> Array:
     """Chosen measurements of (n, h, w) bytes, as (n, measurements)."""
     ranked = specs[:, 0] < GREY
     out = np.empty((len(images), len(specs)), np.float32)
-    out[:, ranked] = ranklets.ranklets(images, specs[ranked])
+    out[:, ranked] = ranklets(images, specs[ranked])
     if not ranked.all():
         _, height, width = images.shape
         family, x, y = specs[~ranked, :3].T

@@ -7,9 +7,7 @@ from texkit.kmeans import kmeans, nearest
 from texkit.types import Array
 
 COLOURS = 32
-_WEIGHTS = np.array(
-    [0.25, 1, 1], np.float32
-)  # brightness changes with the light more than hue does
+_WEIGHTS = np.array([0.25, 1, 1], np.float32)  # light changes brightness more than hue
 _SHIFTS = (4, 2, 2)  # of luma and chroma, in the look-up table
 
 
@@ -19,6 +17,11 @@ def learn_palette(pixels: Array) -> Array:
     axes = [np.arange(1 << shift >> 1, 256, 1 << shift) for shift in _SHIFTS]
     colours = np.stack(np.meshgrid(*axes, indexing="ij"), -1).astype(np.float32)
     return nearest(colours * _WEIGHTS, centres).astype(np.uint8)
+
+
+def is_palette(table: Array) -> bool:
+    shape = tuple(256 >> shift for shift in _SHIFTS)
+    return table.shape == shape and table.dtype == np.uint8 and table.max() < COLOURS
 
 
 def colour_codes(images: Array, palette: Array) -> Array:

@@ -188,6 +188,13 @@ def tree_order(size: Size, step: int = 1) -> Array:
     return np.column_stack([y, x])[np.argsort(key)]
 
 
+def scatter(size: Size, share: float, rng: np.random.Generator) -> Array:
+    """A share of the pixels, at random. A regular grid would beat against a regular texture."""
+    pixels = tree_order(size)
+    count = max(round(min(share, 1) * len(pixels)), 1)
+    return pixels[np.sort(rng.choice(len(pixels), count, replace=False))]
+
+
 def changed_components(vectors: Array) -> Array:
     """For each vector, the component from which on it equals the one before: what §5.3 reuses."""
     changes = np.empty(len(vectors), np.uint16)

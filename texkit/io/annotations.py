@@ -14,7 +14,8 @@ from texkit.boxes import Box, Photo
 from texkit.errors import InputError
 from texkit.io import tables, yolo
 from texkit.io.images import is_image
-from texkit.io.inputs import Input, tidy
+from texkit.io.inputs import HEAD, Input, tidy
+from texkit.io.regions import file_of
 from texkit.io.sources import walk
 
 OURS = ["image", "x", "y", "w", "h"]
@@ -26,10 +27,10 @@ INFO_LINE = re.compile(r"(.+?\.\w+)\s+(\d+)((?:\s+-?[\d.]+)*)")
 
 def holds_boxes(source: Input) -> bool:
     """Whether this is annotations, rather than images or a list of them."""
-    if source.is_store or (is_image(source.name) and not source.is_folder):
+    if source.is_store or (is_image(file_of(source.name)) and not source.is_folder):
         return False
     if source.is_folder:
-        return any(map(_is_voc, walk(source.name))) or yolo.has_labels(yolo.images_of(source.name))
+        return bool(_box_files(source.name)) or yolo.has_labels(yolo.images_of(source.name))
     lines = [line.strip() for line in source.preview.splitlines() if line.strip()] or [""]
     return (
         yolo.is_config(source.name)
@@ -39,12 +40,15 @@ def holds_boxes(source: Input) -> bool:
     )
 
 
-def read_boxes(inputs: Iterable[Input]) -> list[Photo]:
-    """The photos of all the inputs, each once, in order of first mention."""
+def read_boxes(inputs: Iterable[Input], skip_bad: bool = False) -> list[Photo]:
+    """The photos of all the inputs, each once, in order of first mention.
+
+    YOLO's boxes need their image. With `skip_bad`, an unreadable one comes without them.
+    """
     photos: dict[tuple[str, int | None], Photo] = {}
     for source in inputs:
         try:
-            for photo in _photos(source):
+            for photo in _photos(source, skip_bad):
                 if not all(math.isfinite(v) for box in photo.boxes for v in box[:4]):
                     raise ValueError(f"a box on {photo.name} is not made of finite numbers")
                 first = photos.setdefault((os.path.abspath(photo.name), photo.frame), photo)
@@ -59,18 +63,21 @@ def read_boxes(inputs: Iterable[Input]) -> list[Photo]:
     return list(photos.values())
 
 
-def _photos(source: Input) -> Iterable[Photo]:
+def _photos(source: Input, skip_bad: bool) -> Iterable[Photo]:
     if source.is_folder and not source.is_store:
-        if voc := [path for path in walk(source.name) if _is_voc(path)]:
-            return read_boxes(Input(path, "boxes") for path in voc)
-        return yolo.read_folder(source.name)
+        if files := _box_files(source.name):
+            if len(files) > 1 and _is_coco(files[0]):  # most likely, one to train and one to test
+                raise InputError(f"{source.name}: name one of its COCO files: {', '.join(files)}")
+            return read_boxes(Input(path, "boxes") for path in files)
+        return yolo.read_folder(source.name, skip_bad)
     if yolo.is_config(source.name):
-        return yolo.read_config(source)
+        return yolo.read_config(source, skip_bad)
     first = source.preview.lstrip().partition("\n")[0].strip()
     if first.startswith("<"):
-        root = ElementTree.parse(source.stream).getroot()
+        with source.stream as stream:
+            root = ElementTree.parse(stream).getroot()
         return _dlib(source, root) if root.tag == "dataset" else [_voc(source, root)]
-    if re.match(r'\{\s*"image"', first):
+    if re.match(r'\{[^{]*"image"\s*:', first):
         return _json_lines(source)
     if first.startswith(("{", "[")) and not tables.header(first, [OURS]):
         return _coco(source, json.loads("".join(source.lines())))
@@ -116,19 +123,43 @@ def _table(source: Input) -> Iterator[Photo]:
         yield Photo((ours if key == "image" else theirs)(written), boxes, frame, written=written)
 
 
+def _json_box(item: dict[str, Any], place: list[Any], label: Any) -> Box:
+    x, y, w, h = map(float, place)
+    score = None if item.get("score") is None else float(item["score"])
+    if score is not None and math.isnan(score):
+        raise ValueError("a score is NaN")
+    name, ignore = "" if label is None else str(label), any(_is_set(item.get(k)) for k in IGNORE)
+    return Box(x, y, w, h, score, name, float(item.get("angle") or 0), ignore)
+
+
 def _json_lines(source: Input) -> Iterator[Photo]:
     for row in (json.loads(line) for line in source.lines() if line.strip()):
-        fields = {key: row[key] for key in Box._fields if row.get(key) is not None}
-        boxes = [Box(**fields)] if "x" in fields else []
+        place = [row.get(key) for key in OURS[1:]]
+        boxes = [] if place == [None] * 4 else [_json_box(row, place, row.get("label"))]
         yield Photo(source.resolve(row["image"]), boxes, row.get("frame"), written=row["image"])
 
 
-def _is_voc(path: str) -> bool:
-    if not path.lower().endswith(".xml"):
-        return False
+def _box_files(folder: str) -> list[str]:
+    files = list(walk(folder))
+    return list(filter(_is_voc, files)) or list(filter(_is_coco, files))
+
+
+def _head(path: str, suffix: str) -> bytes:
+    if not path.lower().endswith(suffix):
+        return b""
     with open(path, "rb") as stream:
-        head = stream.read(2048)
+        return stream.read(HEAD)
+
+
+def _is_voc(path: str) -> bool:
+    head = _head(path, ".xml")
     return b"<annotation" in head and (b"<filename" in head or b"<bndbox" in head)
+
+
+def _is_coco(path: str) -> bool:
+    """True boxes, that is: detections that were saved beside the photos do not count."""
+    head = _head(path, ".json")
+    return bool(re.search(rb'"(images|annotations)"\s*:\s*\[', head)) and b'"score"' not in head
 
 
 def _voc(source: Input, root: Any) -> Photo:
@@ -167,11 +198,8 @@ def _coco(source: Input, data: Any) -> Iterable[Photo]:
         photos[image["id"]] = _photo(source, image["file_name"], [], hint, f"images/{hint}")
         photos[image["id"]].frame = image.get("frame")
     for item in data.get("annotations", []):
-        x, y, w, h = map(float, item["bbox"])
-        label = labels.get(item.get("category_id"), str(item.get("category_id", "")))
-        ignore = any(_is_set(item.get(key)) for key in IGNORE)
-        box = Box(x, y, w, h, item.get("score"), label, item.get("angle", 0.0), ignore)
-        photos[item["image_id"]].boxes.append(box)
+        label = labels.get(item.get("category_id"), item.get("category_id"))
+        photos[item["image_id"]].boxes.append(_json_box(item, item["bbox"], label))
     return photos.values()
 
 

@@ -39,7 +39,7 @@ def new_file(target: str | Path | None) -> Iterator[IO[bytes]]:
 @contextmanager
 def new_text(target: str | Path | None) -> Iterator[IO[str]]:
     with new_file(target) as stream:
-        text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", "", write_through=True)
+        text = io.TextIOWrapper(stream, "utf-8", newline="", write_through=True)
         try:
             yield text
         finally:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from texkit.errors import InputError
-from texkit.io.store import Store, Writer
+from texkit.io.store import Store
+from texkit.io.writer import Writer
 from texkit.parallel import batched
 from texkit.types import Array, Size
 
@@ -18,15 +19,16 @@ if TYPE_CHECKING:
 BATCH_PIXELS = 1 << 16
 
 
-def write_patches(writer: Writer, names: list[str], pixels: Array) -> None:
-    writer.append("names", np.array(names, "T"))
-    writer.append("pixels", pixels)
+def write_patch(writer: Writer, name: str, pixels: Array, original: Size) -> None:
+    writer.append("names", np.array([name], "T"))
+    writer.append("sizes", np.array([original]))
+    writer.append("pixels", pixels[None])
 
 
-def read_patches(store: Store) -> Iterator[tuple[str, Array]]:
-    take = store.stream("pixels")
-    for name in store.read("names").tolist():
-        yield name, take(1)[0]
+def read_patches(store: Store) -> Iterator[tuple[str, Array, Size]]:
+    take, names, sizes = store.stream("pixels"), store.read("names"), store.read("sizes")
+    for name, (width, height) in zip(names.tolist(), sizes.tolist(), strict=True):
+        yield name, take(1)[0], (width, height)
 
 
 def write_pyramids(writer: Writer, names: list[str], pyramids: "Pyramids") -> None:

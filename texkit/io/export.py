@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any
 
 from texkit.boxes import Box, Photo
@@ -93,6 +94,10 @@ def _yolo_folder(photos: Iterable[Photo], folder: str, labels: list[str]) -> Non
         if name in files:
             raise InputError(f"{photo.name}: YOLO would give two images the one file {name}")
         files[name] = list(_yolo_lines(photo, labels))
+    for path in (Path(folder, name) for name in list(files)[1:]):
+        rows = path.read_bytes().splitlines() if path.is_file() else []
+        if any(len(row.split()) not in (0, 6) for row in rows):  # ours end in a score
+            raise InputError(f"{path}: holds true boxes, so it will not be replaced")
     for name, lines in files.items():
         with new_text(os.path.join(folder, name)) as stream:
             stream.writelines(lines)

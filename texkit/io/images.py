@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from texkit.errors import InputError
+from texkit.errors import InputError, UsageError
 from texkit.io.atomic import new_file
 from texkit.types import Array, Size
 
@@ -52,7 +52,10 @@ def peek(path: str) -> tuple[Size, bool]:
 
 def write_image(path: str | Path | None, pixels: Array) -> None:
     """Write in the format that the name implies; to standard output, as PNG."""
-    kind = Image.registered_extensions().get(Path(path or "").suffix.lower(), "PNG")
+    suffix = Path(path or "").suffix.lower() or ".png"
+    kind = Image.registered_extensions().get(suffix)
+    if kind is None or suffix[1:] not in SUFFIXES:
+        raise UsageError(f"{path}: this picture cannot be saved as {suffix}; try .png or .jpg")
     with new_file(path) as stream:
         Image.fromarray(pixels).save(stream, kind, quality=92, compress_level=1)
 
@@ -67,6 +70,7 @@ def resize(pixels: Array, size: Size) -> Array:
 def _opened(path: str) -> Iterator[Image.Image]:
     too_large = f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
+        path.encode()  # tables, stores and plots all hold names as UTF-8
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise BadImage(too_large)
@@ -75,6 +79,8 @@ def _opened(path: str) -> Iterator[Image.Image]:
             yield image
     except BadImage:
         raise
+    except UnicodeEncodeError:
+        raise BadImage(f"{path}: the name is not valid UTF-8; rename the file") from None
     except Image.DecompressionBombError:
         raise BadImage(too_large) from None
     except Image.UnidentifiedImageError:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from texkit.errors import InputError, UsageError
 from texkit.io.images import is_image
+from texkit.io.regions import file_of
 from texkit.io.video import is_video
 
 if TYPE_CHECKING:
     from texkit.io.store import Store
 
 STDIN = "standard input"
+HEAD = 8192
 
 
 class Input:
@@ -34,7 +36,7 @@ class Input:
     def is_store(self) -> bool:
         if self.is_folder:
             return os.path.isfile(os.path.join(self.name, "zarr.json"))
-        if self.path and (is_image(self.path) or is_video(self.path)):
+        if self.path and (is_image(file_of(self.path)) or is_video(self.path)):
             return False
         return self.head.startswith(b"PK\x03\x04")
 
@@ -56,7 +58,12 @@ class Input:
     @cached_property
     def head(self) -> bytes:
         """The first bytes, left in place for whoever reads on."""
-        if not (head := self.stream.peek(4096)):
+        if self.path and os.path.isfile(self.path):  # thousands of inputs must not all stay open
+            with open(self.path, "rb") as stream:
+                head = stream.read(HEAD)
+        else:
+            head = self.stream.peek(HEAD)
+        if not head:
             raise InputError(f"{self.name}: expected {self.expected}, but it is empty")
         return head
 
@@ -78,6 +85,8 @@ class Input:
 
     def resolve(self, written: str) -> str:
         """The path, from the working folder, of a file that this input names."""
+        if (file := file_of(written)) != written:
+            return self.resolve(file) + written[len(file) :]
         spellings = [written]
         if "\\" in written:
             spellings.append(written.replace("\\", "/"))

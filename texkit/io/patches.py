@@ -5,24 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from texkit.boxes import Box, Photo, with_label
+from texkit.boxes import Box, Photo, require_stills, with_label
 from texkit.cropping import cut_box, random_windows
 from texkit.errors import InputError
 from texkit.io.annotations import holds_boxes, read_boxes
+from texkit.io.images import resize
 from texkit.io.inputs import Input
 from texkit.io.mapping import BATCH, map_images
+from texkit.io.regions import region_name
 from texkit.io.sources import Source, find_images
 from texkit.progress import log, track
 from texkit.types import Array, Size
 
 RANDOM_SIZE = (32, 32)
 
-Job = tuple[Source, list[Box] | None]  # None stands for the whole image
+Example = tuple[Source, list[Box] | None]  # None stands for the whole image
 
 
 @dataclass(frozen=True)
 class Plan:
-    jobs: list[Job]
+    jobs: list[Example]
     size: Size
     colour: bool
     skip_bad: bool
@@ -31,32 +33,40 @@ class Plan:
     def names(self) -> list[str]:
         return [name for job in self.jobs for name in _names(job)]
 
-    def cut(self) -> Iterator[tuple[str, Array]]:
+    def cut(self) -> Iterator[tuple[str, Array, Size]]:
+        """Each patch's name, its pixels, and its size before it was resized."""
         batch = BATCH if self.jobs[0][1] is None else 1
         parts = map_images(self._cut, self.jobs, self.skip_bad, batch=batch)
         for part in track(parts, "cutting", len(self.jobs)):
             yield from part
 
-    def _cut(self, job: Job) -> list[tuple[str, Array]]:
+    def _cut(self, job: Example) -> list[tuple[str, Array, Size]]:
         source, boxes = job
-        pixels = source.read(self.colour, self.size if boxes is None else None)
-        patches = [pixels] if boxes is None else [cut_box(pixels, box, self.size) for box in boxes]
+        pixels = source.read(self.colour)
+        if boxes is None:
+            patches, sizes = [resize(pixels, self.size)], [source.original or pixels.shape[1::-1]]
+        else:
+            patches = [cut_box(pixels, box, self.size) for box in boxes]
+            sizes = [box.size for box in source.on_original(boxes)]
         if self.colour and pixels.ndim == 2:
             patches = [np.dstack([patch] * 3) for patch in patches]
-        return list(zip(_names(job), patches, strict=True))
+        return list(zip(_names(job), patches, sizes, strict=True))
 
 
-def _names(job: Job) -> list[str]:
+def _names(job: Example) -> list[str]:
     source, boxes = job
     if boxes is None:
         return [source.name]
-    return [f"{source.name}#xywh={box.x:g},{box.y:g},{box.w:g},{box.h:g}" for box in boxes]
+    return [region_name(source.name, box) for box in source.on_original(boxes)]
 
 
-def read_examples(inputs: list[Input], label: str | None, any_label: bool = False) -> list[Job]:
+def read_examples(
+    inputs: list[Input], label: str | None, skip_bad: bool, any_label: bool = False
+) -> list[Example]:
     """Each image with its boxes, or with None if it came without."""
     boxed = [source for source in inputs if holds_boxes(source)]
-    photos = read_boxes(boxed)
+    photos = read_boxes(boxed, skip_bad)
+    require_stills(photos)
     photos = photos if any_label and label is None else with_label(photos, label)
     whole = find_images(source for source in inputs if source not in boxed)
     return [*((Source(photo.name), photo.boxes) for photo in photos), *((s, None) for s in whole)]
@@ -72,10 +82,10 @@ def plan_patches(
     most_pixels: int = 1 << 16,
 ) -> Plan:
     """Decide what to cut. Without a size, take the median, shrunk to `most_pixels` if need be."""
-    examples = read_examples(inputs, label, any_label=bool(random))
+    examples = read_examples(inputs, label, skip_bad, any_label=bool(random))
     peeked = list(map_images(lambda job: (job, *job[0].peek()), examples, skip_bad, batch=BATCH))
     sizes = [shape for _, shape, _ in peeked]
-    jobs: list[Job] = [
+    jobs: list[Example] = [
         (source, boxes and Photo(source.name, boxes).usable(shape))
         for (source, boxes), shape, _ in peeked
     ]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from texkit.errors import InputError
+from texkit.io.regions import file_of
 
 
 def spare(outputs: Iterable[str], inputs: Iterable[str]) -> None:
@@ -23,12 +24,16 @@ def picture_names(names: list[str], folder: str) -> list[str]:
     taken: set[str] = set()
     paths = []
     for name in names:
-        file, _, region = os.path.basename(name).partition("#xywh=")
-        stem = unique = Path(file).stem + (re.sub(r"^|,", "_", region) if region else "")
+        file = file_of(name)
+        stem = unique = Path(file).stem + re.sub(r"#xywh=|,|&angle=", "_", name[len(file) :])
         count = 1
         while unique.casefold() in taken:
             unique = f"{stem}-{(count := count + 1)}"
         taken.add(unique.casefold())
         paths.append(os.path.join(folder, f"{unique}.png"))
-    spare(paths, (name.partition("#xywh=")[0] for name in names))
+    # Among the inputs, any image may be one of the user's, even if no box names it.
+    homes = {os.path.realpath(home) for home in set(map(os.path.dirname, names))}
+    if os.path.realpath(folder) in homes and (clash := next(filter(os.path.exists, paths), None)):
+        raise InputError(f"{clash}: lies among the inputs, so it will not be replaced")
+    spare(paths, map(file_of, names))
     return paths

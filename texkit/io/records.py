@@ -8,7 +8,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 
 from texkit.errors import InputError
-from texkit.io.store import Store, Writer
+from texkit.io.store import Store
+from texkit.io.writer import Writer
 from texkit.model import Model
 
 # Classes are named rather than imported, so that a tool loads only the method that it uses.
@@ -30,7 +31,9 @@ def read_record(store: Store) -> Any:
     module, name = CLASSES[store.kind].rsplit(".", 1)
     try:
         record = _rebuild(getattr(import_module(module), name), "", store.settings, store)
-    except (KeyError, TypeError, ValueError) as error:
+        if isinstance(record, Model) and not record.is_sound():
+            raise ValueError("its arrays do not fit each other")
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{store.name}: the store is damaged ({error})") from None
     record.history = store.history
     return record

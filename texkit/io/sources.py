@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from texkit.boxes import Box
+from texkit.cropping import cut_box
 from texkit.errors import InputError
 from texkit.io import images, tables, video
 from texkit.io.images import BadImage
 from texkit.io.inputs import Input
+from texkit.io.regions import file_of, split_region
 from texkit.types import Array, Size
 
 
@@ -23,6 +26,7 @@ class Source:
     name: str
     pixels: Array | None = None
     frame: int | None = None
+    original: Size | None = None  # the size of what the name stands for, if the pixels are resized
     folder: str = field(default_factory=os.getcwd)  # a remote worker has one of its own
 
     @property
@@ -33,21 +37,34 @@ class Source:
     def weight(self) -> int:
         """Its bytes: a guide to the work that it makes, which costs no reading."""
         try:
-            return os.path.getsize(self.name) if self.pixels is None else self.pixels.size
+            return os.path.getsize(file_of(self.name)) if self.pixels is None else self.pixels.size
         except OSError:  # reading will name the cause
             return 0
 
     def read(self, colour: bool = True, size: Size | None = None) -> Array:
-        if (pixels := self.pixels) is None:
+        whole, region = split_region(self.name)
+        if (pixels := self.pixels) is not None:
+            if pixels.ndim == 3 and not colour:
+                pixels = np.array(Image.fromarray(pixels).convert("L"))
+        elif region:
+            pixels = cut_box(replace(self, name=whole).read(colour), region, size or region.size)
+        else:
             pixels = images.read_image(self.path, colour)
-        elif pixels.ndim == 3 and not colour:
-            pixels = np.array(Image.fromarray(pixels).convert("L"))
         return images.resize(pixels, size) if size else pixels
 
     def peek(self) -> tuple[Size, bool]:
-        if self.pixels is None:
-            return images.peek(self.path)
-        return (self.pixels.shape[1], self.pixels.shape[0]), self.pixels.ndim == 3
+        """The size of the pixels, and whether they have colour."""
+        if self.pixels is not None:
+            return (self.pixels.shape[1], self.pixels.shape[0]), self.pixels.ndim == 3
+        size, colour = images.peek(file_of(self.path))
+        return region.size if (region := split_region(self.name)[1]) else size, colour
+
+    def on_original(self, boxes: list[Box]) -> list[Box]:
+        """Boxes on the pixels, as boxes on the image that the name stands for."""
+        if self.original is None:
+            return boxes
+        sx, sy = np.divide(self.original, self.peek()[0]).tolist()
+        return [box.scaled(sx, sy) for box in boxes]
 
 
 def open_inputs(names: Sequence[str] | None, expected: str = "images") -> list[Input]:
@@ -58,10 +75,14 @@ def open_inputs(names: Sequence[str] | None, expected: str = "images") -> list[I
 def find_images(inputs: Iterable[Input], frames: str | None = None) -> Iterator[Source]:
     """Every image of the inputs, in order. `frames` admits videos, as "grey" or "colour"."""
     for source in inputs:
-        found = _images(source, frames)
-        if (first := next(found, None)) is None:
+        if not (found := _some(_images(source, frames))):
             raise InputError(f"{source.name}: expected images, but found none")
-        yield from chain([first], found)
+        yield from found
+
+
+def _some(items: Iterator[Any]) -> Iterator[Any] | None:
+    """The same items, or None if there are none."""
+    return next((chain([first], items) for first in items), None)
 
 
 def histories(inputs: Iterable[Input]) -> list[Any]:
@@ -100,30 +121,41 @@ def _images(source: Input, frames: str | None) -> Iterator[Source]:
             raise InputError(f"{source.name}: expected images, but got a video")
         for number, pixels in enumerate(video.read_frames(source.path, frames == "colour")):
             yield Source(source.path, pixels, number)
-    elif source.path and images.is_image(source.path) and not source.is_folder:
+    elif source.path and images.is_image(file_of(source.path)) and not source.is_folder:
         yield Source(source.path)
     elif source.is_store:
         from texkit.io.batches import read_patches
 
-        yield from (Source(*patch) for patch in read_patches(source.store.of_kind("patches")))
-    elif source.is_folder:
-        yield from (Source(path) for path in walk(source.name) if images.is_image(path))
+        for name, pixels, size in read_patches(source.store.of_kind("patches")):
+            yield Source(name, pixels, original=size)
+    elif source.is_folder and (paths := _some(filter(images.is_image, walk(source.name)))):
+        yield from map(Source, paths)
     else:
-        for path in tables.read_list(source):
+        for path in _listed(source):
             # `find photos` lists the folders and the clutter too.
             if os.path.basename(path).startswith(".") or os.path.isdir(path):
                 continue
-            if images.is_image(path):
+            if images.is_image(file_of(path)):
                 yield Source(path)
-            elif frames and video.is_video(path):
-                yield from _images(Input(path, "a video"), frames)
+            elif video.is_video(path):
+                raise InputError(
+                    f"{source.name}: lists the video {path}; name it to tk-scan itself"
+                )
             elif not os.path.exists(path):
                 raise InputError(f"{source.name}: lists {path}, which does not exist")
+
+
+def _listed(source: Input) -> Iterable[str]:
+    from texkit.io.annotations import holds_boxes, read_boxes  # which find images too
+
+    if holds_boxes(source):
+        return dict.fromkeys(photo.name for photo in read_boxes([source], skip_bad=True))
+    return [] if source.is_folder else tables.read_list(source)
 
 
 def size_if_present(name: str) -> Size | None:
     """An image's size, for work that can do without the image."""
     try:
-        return images.peek(name)[0]
+        return Source(name).peek()[0]
     except BadImage:
         return None

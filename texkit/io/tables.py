@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 from texkit.errors import InputError
@@ -48,16 +48,16 @@ class Row:
         return value
 
 
-def read_table(
-    source: Input, *layouts: Sequence[str], lines: Iterator[str] | None = None
-) -> Iterator[Row]:
+def read_table(source: Input, *layouts: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names all the columns of one of the layouts."""
-    lines = lines or source.lines()
+    lines = source.lines()
     for number, line in enumerate(islice(lines, PREAMBLE), 1):
         if found := header(line, layouts):
             return _rows(source, lines, number, *found)
     columns = " ".join(layouts[0])
-    raise InputError(f"{source.name}: expected {source.expected}, but no header names: {columns}")
+    raise InputError(
+        f"{source.name}: expected {source.expected}, but found no header with the columns {columns}"
+    )
 
 
 def _cells(row: Iterable[str]) -> list[str]:
@@ -68,6 +68,8 @@ def _cells(row: Iterable[str]) -> list[str]:
 
 
 def header(line: str, layouts: Iterable[Sequence[str]]) -> tuple[list[str], str] | None:
+    """The names of the columns and their delimiter, if the line has those of one layout."""
+    line = line[: csv.field_size_limit()]
     for delimiter in "\t;,":
         row = next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
         names = [cell.lower() for cell in _cells(row)]
@@ -103,13 +105,11 @@ def _rows(
 
 def read_list(source: Input) -> Iterator[str]:
     """Paths, one to a line; or those in a table's `image` column, once each."""
-    lines = (line for line in source.lines() if line.strip())
-    first = next(lines, "")
-    if first and header(first, [["image"]]):
-        rows = read_table(source, ["image"], lines=chain([first], lines))
-        yield from map(source.resolve, dict.fromkeys(row.text("image") for row in rows))
-    elif first:
-        for line in map(str.strip, chain([first], lines)):
+    if any(header(line, [["image"]]) for line in source.preview.splitlines()[:PREAMBLE]):
+        names = dict.fromkeys(row.text("image") for row in read_table(source, ["image"]))
+        yield from map(source.resolve, names)
+    else:
+        for line in filter(None, map(str.strip, source.lines())):
             yield source.resolve(line[1:-1] if line[0] == line[-1] == '"' else line)
 
 

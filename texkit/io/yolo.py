@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from texkit.boxes import Box, Photo
 from texkit.errors import InputError
-from texkit.io.images import is_image, peek
+from texkit.io.images import BadImage, is_image, peek
 from texkit.io.inputs import Input
 from texkit.io.sources import find_images, walk
 
@@ -31,7 +32,7 @@ def has_labels(files: Iterable[str]) -> bool:
     return False
 
 
-def read_config(source: Input) -> Iterator[Photo]:
+def read_config(source: Input, skip_bad: bool) -> Iterator[Photo]:
     """The training part, if the file's path to it still holds; else all that lies beside it."""
     folder, parts = source.folder or ".", _config(source.name).get("train") or []
     roots = [os.path.join(folder, str(_config(source.name).get("path") or "")), folder]
@@ -40,7 +41,7 @@ def read_config(source: Input) -> Iterator[Photo]:
         places = [os.path.join(root, p) for root in roots for p in (part, part.removeprefix("../"))]
         found += [place for place in places if os.path.exists(place)][:1]
     images = [image.name for image in find_images(Input(p, "images") for p in found or [folder])]
-    return _photos(images, _names(source.name))
+    return _photos(images, _names(source.name), skip_bad)
 
 
 def images_of(folder: str) -> list[str]:
@@ -52,14 +53,15 @@ def images_of(folder: str) -> list[str]:
     return list(filter(is_image, walk(folder)))
 
 
-def read_folder(folder: str) -> Iterator[Photo]:
+def read_folder(folder: str, skip_bad: bool) -> Iterator[Photo]:
     files = images_of(folder)
     if not has_labels(files):
-        raise InputError(f"{folder}: expected boxes, but found no VOC or YOLO files")
+        raise InputError(f"{folder}: expected boxes, but found no VOC, COCO or YOLO files")
     start = Path(folder).absolute()
     places = (start, start / "labels", *start.parents[:2])
     lists = (p / name for p in places for name in ("data.yaml", "classes.txt", "obj.names"))
-    return _photos(files, next((_names(str(path)) for path in lists if path.is_file()), {}))
+    names = next((_names(str(path)) for path in lists if path.is_file()), {})
+    return _photos(files, names, skip_bad)
 
 
 def _config(path: str) -> dict:
@@ -80,19 +82,24 @@ def _names(path: str) -> dict[int, str]:
     return {int(number): str(name) for number, name in pairs}
 
 
-def _photos(images: list[str], names: dict[int, str]) -> Iterator[Photo]:
+def _photos(images: list[str], names: dict[int, str], skip_bad: bool) -> Iterator[Photo]:
     for image in images:
         photo = Photo(os.path.normpath(image), written=image)
         if (labels := label_file(image)) and os.path.getsize(labels):
-            size, _ = peek(image)
-            for number, line in enumerate(Input(labels, "YOLO labels").lines(), 1):
-                try:
-                    photo.boxes += [_box(line.split(), size, names)] if line.strip() else []
-                except ValueError:
-                    raise InputError(
-                        f"{labels}, line {number}: expected a class, then cx cy w h as fractions"
-                    ) from None
+            with suppress(BadImage) if skip_bad else nullcontext():  # its reader will count it
+                photo.boxes += _boxes(labels, peek(image)[0], names)
         yield photo
+
+
+def _boxes(labels: str, size: tuple[int, int], names: dict[int, str]) -> Iterator[Box]:
+    for number, line in enumerate(Input(labels, "YOLO labels").lines(), 1):
+        try:
+            if line.strip():
+                yield _box(line.split(), size, names)
+        except ValueError:
+            raise InputError(
+                f"{labels}, line {number}: expected a class, then cx cy w h as fractions"
+            ) from None
 
 
 def _box(words: list[str], size: tuple[int, int], names: dict[int, str]) -> Box:

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from texkit.detect.maxima import peaks
-from texkit.features.measurements import GREY, measure, support
-from texkit.features.ranklets import pool_grid, scan_votes
+from texkit.features.families import GREY
+from texkit.features.measurements import measure, support
+from texkit.features.ranklet_pool import pool_grid
+from texkit.features.ranklets import lie_inside, scan_votes
+from texkit.maxima import peaks
 from texkit.model import Model
-from texkit.rank.density import binned, tail_mass
+from texkit.rank.density import BINS, binned, tail_mass
 from texkit.rank.gaussians import Gaussians
 from texkit.types import Array, Size
-
-if TYPE_CHECKING:
-    from texkit.features.warp import Mipmap
 
 BATCH = 1024
 
@@ -51,6 +49,15 @@ class RankModel(Model):
     @cached_property
     def p_values(self) -> Array:
         return tail_mass(self.densities)
+
+    def is_sound(self) -> bool:
+        ranked, steps = self.specs[:, 0] < GREY, len(self.gate.order)
+        return (
+            lie_inside(self.specs[ranked], self.window)
+            and self.densities.shape == (len(self.specs), BINS)
+            and bool(ranked[self.gate.order].all())
+            and (self.gate.votes.shape, self.gate.bounds.shape) == ((steps, BINS), (2, steps))
+        )
 
     def threshold(self, method: str) -> float:
         return self.cutoffs[method]
@@ -99,8 +106,3 @@ class RankModel(Model):
             rows = sliding_window_view(level[0], self.window[::-1])[::stride, ::stride]
             scores = np.array([self.score(row[:, None], method) for row in rows])
         return peaks(scores, -np.inf, stride, self.window)
-
-    def verify(
-        self, photo: "Mipmap", poses: Array, scores: Array, method: str
-    ) -> tuple[Array, Array]:
-        return poses, self.score_poses(photo, poses, method)

@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from texkit.errors import InputError
-from texkit.features.measurements import FAMILIES, measure_pool, pool
+from texkit.features.families import FAMILIES, KEEP
+from texkit.features.measurements import measure_pool, pool
 from texkit.parallel import imap
 from texkit.progress import track
 from texkit.rank.density import critical_values, densities, histograms
 from texkit.types import Array, Size
 
-# How many of each family §5.2 keeps.
-KEEP = {"grey": 300, "tomography": 112, "horizontal": 4000, "vertical": 4000, "diagonal": 1000}
 COLUMNS = ("family", "rank", "x", "y", "w", "h", "saliency")
 BATCH = 128
 FEWEST = 3  # examples that a fit needs
@@ -72,7 +71,7 @@ def rank(
         holdout = min(max(n // 5, min(USUAL_HOLDOUT, n // 2, n - FEWEST), 1), 2000)
     if n - holdout < FEWEST:
         raise InputError(
-            f"{n} images are too few: the fit needs {FEWEST}, and the threshold {holdout} more"
+            f"too few images ({n}): the fit needs {FEWEST}, and the threshold {holdout} more"
         )
     order = np.random.default_rng(seed).permutation(n)
     held_out, patches = patches[np.sort(order[:holdout])], patches[np.sort(order[holdout:])]

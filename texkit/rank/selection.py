@@ -6,7 +6,8 @@ import numpy as np
 
 from texkit import surrogates
 from texkit.errors import InputError
-from texkit.features.measurements import FAMILIES, GREY, measure, measure_pool, pool
+from texkit.features.families import FAMILIES, GREY
+from texkit.features.measurements import measure, measure_pool, pool
 from texkit.parallel import imap
 from texkit.progress import log
 from texkit.rank.density import BINS, binned, densities, histograms

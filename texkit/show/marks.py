@@ -15,12 +15,13 @@ def mark(pixels: Array, boxes: list[Box], labels: list[str]) -> Array:
     image = Image.fromarray(pixels).convert("RGB")
     pen, scale = ImageDraw.Draw(image), max(min(image.size) / 400, 0.75)
     font, width = ImageFont.load_default(round(13 * scale)), max(round(2 * scale), 1)
-    for box in sorted(boxes, key=lambda box: box.score or 0):
-        colour = IGNORED if box.ignore else COLOURS[[*labels, ""].index(box.label) % len(COLOURS)]
-        corners = _corners(box)
+    boxes = sorted(boxes, key=lambda box: box.score or 0)
+    marks = [(box, _colour(box, labels), _corners(box)) for box in boxes]
+    for _, colour, corners in marks:
         outline = [*map(tuple, corners), *map(tuple, corners[:2])]
         pen.line(outline, "black", width + 2, joint="curve")
         pen.line(outline, colour, width, joint="curve")
+    for box, colour, corners in marks:  # the captions lie above every outline
         score = [] if box.score is None else [f"{box.score:.2f}"]
         if text := " ".join(box.label.split() + score):
             *_, w, h = pen.textbbox((0, 0), text, font)
@@ -29,6 +30,10 @@ def mark(pixels: Array, boxes: list[Box], labels: list[str]) -> Array:
             pen.rectangle((x, y, x + w + 4, y + h + 2), colour)
             pen.text((x + 2, y), text, "black", font)
     return np.array(image)
+
+
+def _colour(box: Box, labels: list[str]) -> str:
+    return IGNORED if box.ignore else COLOURS[[*labels, ""].index(box.label) % len(COLOURS)]
 
 
 def _corners(box: Box) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from texkit.errors import UsageError
-from texkit.features.measurements import FAMILIES, support
+from texkit.features.families import FAMILIES
+from texkit.features.measurements import support
 from texkit.rank.density import BINS, critical_values, tail_mass
 from texkit.show.figures import BACKGROUND, OBJECT, figure, picture, tidy
 from texkit.types import Array
@@ -34,6 +35,8 @@ def salient(
             picture(axes, mean, mean.min(), mean.max())
             mask = np.ma.masked_equal(support(specs[row], size), 0)
             axes.imshow(mask, "RdBu_r", vmin=-1.3, vmax=1.3, alpha=0.75, interpolation="nearest")
+            if mask.count() == 1:  # one pixel is easily missed
+                axes.plot(*specs[row, 1:3], "o", ms=14, mfc="none", mec=OBJECT)
             heading = f"{FAMILIES[specs[row, 0]]}\n" if row == rows[0] else ""
             axes.set_title(f"{heading}#{row}, $t_α$ = {saliency[row]:.2f}", size=8)
     row = int(families[0][0]) if feature is None else feature
@@ -52,4 +55,4 @@ def _density(axes: Any, density: Array, alpha: float, critical: float, name: str
     axes.axhline(critical, color="black", ls="--", lw=1, label="$t_α$")
     tidy(axes, name, "density")
     axes.set_xlim(-1, 1)
-    axes.legend(fontsize="small")
+    axes.legend(fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))

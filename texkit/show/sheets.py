@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from texkit.io.regions import file_of
 from texkit.show.figures import figure, literal, picture
 from texkit.types import Array
 
@@ -30,7 +31,7 @@ def _grid(images: Named, side: float, panels: int = 1) -> tuple[Figure, list[Any
 
 
 def _caption(axes: Any, name: str, length: int) -> None:
-    name = os.path.basename(name).partition("#xywh=")[0]
+    name = os.path.basename(file_of(name))
     short = name if len(name) <= length else "…" + name[1 - length :]
     axes.set_title(literal(short), size=6, pad=2)
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from texkit.detect.maxima import group, peaks
 from texkit.errors import InputError
 from texkit.features.pyramid import Pyramids, Transform, tree_order
+from texkit.maxima import group, peaks
 from texkit.model import Model
 from texkit.types import Array
 
@@ -94,12 +94,4 @@ class PyramidModel(Model):
         best = np.argsort(-scores, kind="stable")[: 4 * count]
         leaders = np.unique(group(poses[best], scores[best], same=0.7, inside=1.0)[0])
         poses = poses[best[leaders[:count]]]
-        scores = np.empty(len(poses))
-        for start in range(0, len(poses), 1024):
-            patches = photo.cut(
-                poses[start : start + 1024], self.sweep.window, 3 if self.colour else 1
-            )
-            # A flat window is no object, though a density of vectors is highest there.
-            flat = np.ptp(patches[:, 0], axis=(1, 2)) < 2
-            scores[start : start + 1024] = np.where(flat, np.nan, self.score(patches, method))
-        return poses[~np.isnan(scores)], scores[~np.isnan(scores)]
+        return poses, self.score_poses(photo, poses, method)

@@ -28,6 +28,11 @@ class ClusterModel(PyramidModel):
     thresholds: Array
     clusters: Clusters
 
+    def is_sound(self) -> bool:
+        return (
+            self.clusters.means.shape[1:] == self.thresholds.shape == (self.transform.components,)
+        )
+
     @cached_property
     def mixture(self) -> Mixture:
         largest = np.argsort(-self.clusters.populations, kind="stable")[:LARGEST]
@@ -35,6 +40,15 @@ class ClusterModel(PyramidModel):
 
     def score_vectors(self, vectors: Array, method: str) -> Array:
         return self.mixture.log_density(vectors)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A little of the training set, which holds an update to the old task."""
+
+    objects: Array  # the `root_counts` of some examples
+    backgrounds: Array
+    vectors: Array  # some of the objects' parent vectors
 
 
 @dataclass
@@ -45,6 +59,7 @@ class TextureModel(PyramidModel):
     transform: Transform
     window: Size | None
     clusters: Clusters
+    centres: Array  # of near(). An update moves the means, but the old counts tie these down
     thresholds: Array  # (clusters, components)
     in_class: Array  # whether each cluster is of the object or of the background
     hits: Array  # (clusters, 2): the object's and the background's vectors near each
@@ -52,10 +67,11 @@ class TextureModel(PyramidModel):
     learned: Linear | None = None  # on the roots of the counts in each cell
     grid: int = 1
     cutoffs: dict[str, float] = field(default_factory=dict)
+    memory: Memory | None = None
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.clusters.means, self.thresholds)
+        return Index(self.centres, self.thresholds)
 
     @cached_property
     def mixtures(self) -> list[Mixture]:
@@ -66,6 +82,14 @@ class TextureModel(PyramidModel):
         """The coins of eqs. 5.3 and 5.4, smoothed, and corrected for unequal classes."""
         rates = self.hits / self.totals + 1 / self.totals.mean()
         return np.log(rates[:, 0] / rates[:, 1])
+
+    def is_sound(self) -> bool:
+        shape = len(self.in_class), self.transform.components
+        blank = Linear.blank(np.zeros(0), 0, self.grid**2 * len(self.in_class))
+        return (
+            self.clusters.means.shape == self.centres.shape == self.thresholds.shape == shape
+            and (self.learned or blank).is_shaped_like(blank)
+        )
 
     def threshold(self, method: str) -> float | None:
         return self.cutoffs.get(method)
@@ -85,7 +109,7 @@ class TextureModel(PyramidModel):
     def pool(self, pyramids: Pyramids, method: str) -> Array:
         if self.learned is None or method == "mixture":
             return super().pool(pyramids, method)
-        return self.learned(np.zeros((len(pyramids), 0)), self.root_counts(pyramids))
+        return self.score_counts(self.root_counts(pyramids))
 
     def _matches(self, pyramids: Pyramids, pixels: Array) -> tuple[Array, Array, Array]:
         """(image, number of the pixel, cluster) of every near pair."""
@@ -110,6 +134,12 @@ class TextureModel(PyramidModel):
         out = np.zeros((len(pyramids), cells * len(self.clusters)), np.uint8)
         out.flat[slots] = np.rint(255 * np.sqrt(np.minimum(counts * cells / pyramids.area, 1)))
         return out
+
+    def score_counts(self, counts: Array) -> Array:
+        """The Bernoulli scores of rows of `root_counts`."""
+        if self.learned:
+            return self.learned(np.zeros((len(counts), 0)), counts)
+        return (counts / 255) ** 2 @ self.log_odds
 
     def cell_votes(self, pyramids: Pyramids, pixels: Array, method: str) -> Array:
         if self.learned is None or method == "mixture":

@@ -7,7 +7,6 @@ coarse components, and with them the first part of the AND (§5.3).
 """
 
 from collections.abc import Iterator
-from itertools import takewhile
 from threading import Semaphore
 
 import numpy as np
@@ -85,28 +84,28 @@ def first_near(means: Array, weights: Array, thresholds: Array, owners: Array) -
         sets = aligned((_indexed(components), BINS, WORDS), np.uint64)
         centres, sums = np.empty((BLOCK, components), np.float32), np.zeros((BLOCK, components + 1))
         spans, stack, founded = _spans(BLOCK + 1, components), _stack(components), 0
-        for k in range(len(runs)):
-            ready.acquire()
-            try:
-                run = runs[k]
-                if run.stop > run.start:
+        try:
+            for k in range(len(runs)):
+                ready.acquire()
+                if (run := runs[k]).stop > run.start:
                     left, founded = _absorb(
                         means, weights, thresholds, bins[run], waiting[run], changes[run],
                         sets, spans, stack, centres, sums, founded, first, owners,
                     )  # fmt: skip
                     runs[k] = slice(run.start, run.start + left)
-            finally:
                 done.release()
+        finally:
+            done.release(len(runs))  # after an error, the next block must not wait for ever
         return founded
 
     def blocks() -> Iterator[tuple[int, Semaphore, Semaphore]]:
-        ready = Semaphore(len(runs))
-        for first in range(0, len(means), BLOCK):
+        first, ready = 0, Semaphore(len(runs))
+        while any(run.stop > run.start for run in runs):
             done = Semaphore(0)
             yield first, ready, done
-            ready = done
+            first, ready = first + BLOCK, done
 
-    return takewhile(bool, imap(run_block, blocks()))
+    return imap(run_block, blocks())
 
 
 def _padded(components: int) -> int:

@@ -1,12 +1,12 @@
 """De Bonet and Viola's Parzen estimator (§2.3.1, §3.2.2), with near() as its window."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from texkit.features.pyramid import Pyramids, Transform, tree_order
+from texkit.features.pyramid import Pyramids, Transform, scatter
 from texkit.texture.base import PyramidModel
 from texkit.texture.near import Index
 from texkit.types import Array, Size
@@ -29,11 +29,19 @@ class Parzen(PyramidModel):
     @classmethod
     def fit(cls, batches: Iterable[Pyramids], area: int, window: Size | None) -> "Parzen":
         """Keep the parent vectors of `area` pixels, or an even sample of them."""
-        parts = []
+        parts, rng = [], np.random.default_rng(0)
         for pyramids in batches:
-            pixels = _sample(pyramids.size, SAMPLES / area)
-            parts.append(pyramids.parent_vectors(pixels))
+            for one in pyramids.split(1):
+                parts.append(one.parent_vectors(scatter(one.size, SAMPLES / area, rng)))
         return cls(pyramids.transform, window, np.concatenate(parts))
+
+    def with_width(self, width: float) -> "Parzen":
+        model = replace(self, width=width)
+        model.label = self.label
+        return model
+
+    def is_sound(self) -> bool:
+        return self.vectors.shape[1:] == (self.transform.components,)
 
     @cached_property
     def index(self) -> Index:
@@ -47,12 +55,5 @@ class Parzen(PyramidModel):
         return np.log(counts / len(self.vectors) + 0.5 / SAMPLES)
 
     def pool(self, pyramids: Pyramids, method: str) -> Array:
-        pixels = _sample(pyramids.size, QUERIES / pyramids.area)
+        pixels = scatter(pyramids.size, QUERIES / pyramids.area, np.random.default_rng(0))
         return self.score_pixels(pyramids, pixels, method).mean(1)
-
-
-def _sample(size: Size, share: float) -> Array:
-    """A fixed scatter of pixels. A regular grid would beat against a regular texture."""
-    pixels = tree_order(size)
-    count = max(round(min(share, 1) * len(pixels)), 1)
-    return pixels[np.sort(np.random.default_rng(0).choice(len(pixels), count, replace=False))]

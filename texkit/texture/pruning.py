@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from texkit import svm
 from texkit.errors import InputError
-from texkit.features.pyramid import Pyramids, tree_order
+from texkit.features.pyramid import Pyramids, scatter, tree_order
 from texkit.parallel import imap
 from texkit.progress import track
 from texkit.texture.base import BATCH
 from texkit.texture.clustering import Clusters
-from texkit.texture.models import ClusterModel, TextureModel
+from texkit.texture.models import ClusterModel, Memory, TextureModel
 from texkit.texture.near import Index
 from texkit.types import Array
 
 Examples = Callable[[], Iterable[Pyramids]]  # one class's training set, which can be read again
 
-CALIBRATION = 1 << 18  # vectors of each class that set the scanning threshold
+SAMPLE = 1 << 19  # vectors that stand for a class
+MEMORY_BYTES = 1 << 20  # of counts, for each class
+VECTORS = 4096  # remembered
 
 
 def prune(
@@ -42,10 +45,12 @@ def prune(
         clusters.append(model.clusters[kept])
         thresholds.append(np.tile(model.thresholds, (len(kept), 1)))
         hits.append(counts[kept])
+    both = clusters[0] + clusters[1]
     return TextureModel(
         inside.transform,
         inside.window,
-        clusters[0] + clusters[1],
+        both,
+        both.means,
         np.concatenate(thresholds),
         np.repeat([True, False], [len(part) for part in clusters]),
         np.concatenate(hits),
@@ -76,36 +81,59 @@ def learn_weights(
     cost: float = 1.0,
     seed: int = 0,
 ) -> TextureModel:
-    """Fit a vote for each cluster and cell. Weights that the model has are moved, not replaced."""
+    """Fit a vote for each cluster and cell."""
     model = replace(model, grid=grid)
-    parts = [
-        list(imap(model.root_counts, (p for batch in batches() for p in batch.split(BATCH))))
-        for batches in examples
-    ]
-    values = np.concatenate(parts[0] + parts[1])
-    labels = np.arange(len(values)) < sum(map(len, parts[0]))
+    objects, backgrounds = (_root_counts(model, _parts(batches)) for batches in examples)
+    blank = svm.Linear.blank(np.zeros(0), 0, objects.shape[1])
+    return replace(model, learned=_fit(blank, objects, backgrounds, cost, seed))
+
+
+def _parts(examples: Examples) -> Iterator[Pyramids]:
+    return (part for batch in examples() for part in batch.split(BATCH))
+
+
+def _root_counts(model: TextureModel, parts: Iterable[Pyramids]) -> Array:
+    none = np.empty((0, model.grid**2 * len(model.clusters)), np.uint8)
+    return np.concatenate([none, *imap(model.root_counts, parts)])
+
+
+def _fit(start: svm.Linear, objects: Array, others: Array, cost: float, seed: int) -> svm.Linear:
+    """Move the weights as little as will fit both classes, which count equally."""
+    values = np.concatenate([objects, others])
+    labels = np.arange(len(values)) < len(objects)
     sample = values[:: len(values) // 256 + 1].astype(np.float32)
     gain = 1 / max(float(np.sqrt(sample.var(0).sum())), 1)
-    costs = cost * len(labels) / 2 / np.where(labels, labels.sum(), (~labels).sum())
-    start = model.learned or svm.Linear.blank(np.zeros(0), 0, values.shape[1])
-    learned = svm.fit(start, values[:, :0], values, labels, costs, gain, seed=seed)
-    return replace(model, learned=learned)
+    costs = cost * len(labels) / 2 / np.where(labels, len(objects), len(others))
+    return svm.fit(start, values[:, :0], values, labels, costs, gain, seed=seed)
 
 
 def calibrate(model: TextureModel, examples: tuple[Examples, Examples]) -> TextureModel:
-    """Set the thresholds for scanning, where backgrounds far outnumber objects.
+    """Set the thresholds for scanning, where backgrounds far outnumber objects; and the memory.
 
     Each lies above the training backgrounds, and no lower than a quarter of the training objects.
     """
+
+    def sample(side: int) -> Iterator[Pyramids]:
+        return islice(_parts(examples[side]), 0, None, int(model.totals[side]) // SAMPLE + 1)
+
     cutoffs = {}
     for method in model.methods:
-        scores = []
-        for batches in examples:
-            parts = (part for batch in batches() for part in batch.split(BATCH))
-            pooled = imap(lambda p, m=method: model.pool(p, m), islice(parts, CALIBRATION // BATCH))  # type: ignore[misc]
-            scores.append(np.concatenate(list(pooled)))
-        cutoffs[method] = float(max(np.quantile(scores[0], 0.25), scores[1].max()))
-    return replace(model, cutoffs=cutoffs)
+        objects, backgrounds = (
+            np.concatenate(list(imap(partial(model.pool, method=method), parts)))
+            for parts in (sample(0), _parts(examples[1]))
+        )
+        cutoffs[method] = float(max(np.quantile(objects, 0.25), backgrounds.max()))
+    objects, backgrounds = (_thinned(_root_counts(model, sample(side))) for side in (0, 1))
+    rng = np.random.default_rng(0)
+    share = VECTORS / min(model.totals[0], SAMPLE)
+    parts = (part.parent_vectors(scatter(part.size, share, rng)) for part in sample(0))
+    vectors = np.concatenate(list(parts))
+    return replace(model, cutoffs=cutoffs, memory=Memory(objects, backgrounds, vectors))
+
+
+def _thinned(rows: Array) -> Array:
+    count = min(len(rows), int(np.clip(MEMORY_BYTES // rows.shape[1], 32, 256)))
+    return rows[np.linspace(0, len(rows) - 1, count).round().astype(int)]
 
 
 def update(
@@ -125,7 +153,24 @@ def update(
                 np.minimum.at(owners, rows[own[near]], near[own[near]])
             joined = Clusters.singletons(vectors[owners < count])
             clusters = (clusters + joined).combined(np.r_[np.arange(count), owners[owners < count]])
-    model = replace(
-        model, clusters=clusters, hits=model.hits + counts, totals=model.totals + totals
+    new = replace(model, clusters=clusters, hits=model.hits + counts, totals=model.totals + totals)
+    if (memory := model.memory) is None:
+        return new
+    objects, backgrounds = (
+        np.concatenate([old, _root_counts(new, _parts(batches))])
+        for old, batches in zip((memory.objects, memory.backgrounds), examples, strict=True)
     )
-    return learn_weights(model, examples, model.grid, cost, seed) if model.learned else model
+    if new.learned:
+        new.learned = _fit(new.learned, objects, backgrounds, cost, seed)
+    new.cutoffs = _moved_cutoffs(model, new, memory)
+    new.memory = Memory(_thinned(objects), _thinned(backgrounds), memory.vectors)
+    return new
+
+
+def _moved_cutoffs(old: TextureModel, new: TextureModel, memory: Memory) -> dict[str, float]:
+    """The thresholds follow the scores of the remembered objects, so that as many still pass."""
+    votes, mixture = old.cutoffs["bernoulli"], old.cutoffs["mixture"]
+    before, after = (np.sort(model.score_counts(memory.objects)) for model in (old, new))
+    drift = np.diff([m.score_vectors(memory.vectors, "mixture").mean() for m in (old, new)])[0]
+    shift = np.interp(votes, before, after - before)
+    return {"bernoulli": float(votes + shift), "mixture": float(mixture + drift)}

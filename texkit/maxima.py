@@ -68,8 +68,8 @@ def covered(poses: Array, scores: Array) -> Array:
 
 
 def merge(poses: Array, scores: Array) -> tuple[Array, Array]:
-    """One box for each group of overlapping ones, best first."""
-    kept = np.flatnonzero(group(poses, scores)[0] == np.arange(len(poses)))
+    """One box for each group of overlapping ones, best first. A score of -inf rules a box out."""
+    kept = np.flatnonzero((group(poses, scores)[0] == np.arange(len(poses))) & (scores > -np.inf))
     kept = kept[np.argsort(-scores[kept], kind="stable")]
     return poses[kept], scores[kept]
 
