@@ -10,10 +10,14 @@ import texkit
 from texkit import maxima, svm
 from texkit.boxes import Box, overlaps, to_poses
 from texkit.detect import layout, trees
+from texkit.detect.recipe import Recipe
 from texkit.detect.scenes import Scene, pieces
+from texkit.detect.training import train
 from texkit.detect.votes import VoteTable
 from texkit.detect.window import Window
 from texkit.features.warp import Mipmap
+from texkit.io.examples import load_examples
+from texkit.io.sources import Source
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +128,28 @@ def test_crops_with_backgrounds_and_crops_alone_both_train(here):
     for name in "both", "alone":
         found = tk(f"scan {name}.zarr arrows/test --all")
         assert tk("roc --truth arrows/test.tsv", stdin=found.raw).figures["ap"] > 0.9
+
+
+@pytest.mark.parametrize(("kind", "turns"), [("faces", 1), ("arrows", 2), ("spun arrows", 4)])
+def test_only_objects_without_an_upright_are_learned_turned(kind, turns):
+    rng = np.random.default_rng(8)
+    if kind == "faces":
+        items = [(Source("", face), None) for face in samples.faces()[0][:24]]
+    else:  # with its mirror image, an arrow looks the same upside down
+        scenes = (samples.scene(rng, angle=37 * k * (turns == 4)) for k in range(12))
+        items = [(Source("", pixels), [Box(*box) for box in boxes]) for pixels, boxes in scenes]
+    examples = load_examples(items, [Source("", np.array(samples.photos()[0]))])
+    for mirror in True, False:
+        model = train(examples, Recipe(mirror=mirror, copies=4, rounds=1))
+        assert model.history[0]["settings"]["turns"] == (turns if mirror else 1)
+
+
+def test_turned_copies_teach_the_turned_object():
+    rng = np.random.default_rng(9)
+    images, boxes = zip(*(samples.scene(rng) for _ in range(6)), strict=True)
+    pixels, truth = samples.scene(rng, angle=90)
+    found = texkit.scan(texkit.train(images, boxes, mirror=False, turns=4), pixels)
+    assert (fit_of(found, truth) > 0.7).all()
 
 
 def test_colour_is_used_only_if_both_classes_have_it(here):

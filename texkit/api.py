@@ -30,6 +30,7 @@ def train(
     window: Size | None = None,
     colour: bool | None = None,
     mirror: bool = True,
+    turns: int | None = None,
     seed: int = 0,
 ) -> Model:
     """Train a detector on crops; or on photos, given the (x, y, w, h) boxes of each."""
@@ -45,7 +46,7 @@ def train(
         raise InputError(f"there are {len(sources)} images, but {len(lists)} lists of boxes")
     items = list(zip(sources, lists, strict=True))
     examples = load_examples(items, _sources(backgrounds), colour, seed=seed)
-    model = training.train(examples, Recipe(window, mirror, seed=seed))
+    model = training.train(examples, Recipe(window, mirror, seed=seed, turns=turns))
     model.label = label
     return model
 

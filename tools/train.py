@@ -54,6 +54,15 @@ def main(
         ),
     ] = None,
     mirror: options.Mirror = True,
+    turns: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=36,
+            metavar="N",
+            help="Learn each object at N angles. [default: 2 or 4 if it has no upright; else 1]",
+        ),
+    ] = None,
     copies: Annotated[
         int | None,
         Option(
@@ -97,7 +106,7 @@ def main(
     from texkit.io.records import write_record
     from texkit.io.sources import find_images, histories, open_inputs
 
-    choices = Recipe(options.parse_size(window), mirror, copies, jitter, rounds, trees, seed)
+    choices = Recipe(options.parse_size(window), mirror, copies, jitter, rounds, trees, seed, turns)
     inputs = open_inputs(examples, "crops or boxes")
     grounds, wrong = (open_inputs(names) if names else [] for names in (background, negatives))
     history = [entry for past in histories(inputs + grounds + wrong) for entry in past]

@@ -52,16 +52,25 @@ class Examples:
             holders.append((Mipmap(self.crops.reshape(-1, h, w)), poses, planes))
         return holders
 
-    def cut(self, window: Window, moves: Array, mirrored: Array) -> Array:
-        """A patch for each move, of each object in turn, displaced by it."""
+    def cut(self, window: Window, moves: Array, angles: Array | None = None) -> Array:
+        """A patch for each move, of each object in turn: turned by its angle, then displaced."""
+        angles = np.zeros(len(moves)) if angles is None else angles
         out = np.empty((len(moves), window.planes, *window.patch[::-1]), np.uint8)
         which = np.arange(len(moves))
         if len(moves):  # with fewer moves than objects, the objects are sampled evenly
             which = which * max(len(self), len(moves)) // len(moves) % len(self)
         for photo, objects, planes in self._holders:
             rows = np.flatnonzero((which >= 0) & (which < len(objects)))
-            poses = window.framed(displaced(objects[which[rows]], moves[rows]))
+            poses = window.framed(
+                displaced(_turned(objects[which[rows]], angles[rows]), moves[rows])
+            )
             out[rows] = photo.cut(poses, window.patch, window.planes, which[rows] * planes)
             which -= len(objects)
-        out[mirrored] = out[mirrored, ..., ::-1]
         return out
+
+
+def _turned(poses: Array, angles: Array) -> Array:
+    """The same boxes, seen from another side."""
+    sideways = abs(angles[:, None] % 180 - 90) < 45
+    sides = np.where(sideways, poses[:, [3, 2]], poses[:, 2:4])
+    return np.column_stack([poses[:, :2], sides, poses[:, 4] + angles])

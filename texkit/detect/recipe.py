@@ -31,6 +31,7 @@ class Recipe:
     rounds: int | None = None  # of the bootstrap, before the one on the held-out photos
     trees: int | None = None
     seed: int = 0
+    turns: int | None = None  # evenly spaced angles at which each object is learned
 
     def __post_init__(self) -> None:
         if self.window and not (min(self.window) >= 12 and math.prod(self.window) <= 96 * 96):

@@ -14,6 +14,7 @@ from texkit.detect.examples import Examples
 from texkit.detect.recipe import Recipe
 from texkit.detect.regression import fit_moves
 from texkit.detect.scenes import Scene
+from texkit.detect.symmetry import count_turns
 from texkit.detect.window import Features
 from texkit.features.palette import learn_palette
 from texkit.parallel import imap
@@ -36,6 +37,8 @@ def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None)
         "%d object%s, %d variations of each, in a window of %dx%d, in %s",
         len(examples), "s" * (len(examples) > 1), trainer.copies, *trainer.window.patch, colour,
     )  # fmt: skip
+    if trainer.turns > 1:
+        log.info("they have no upright, so each is learned in %d turns", trainer.turns)
     for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
         pass
     log.info("%s", trainer.forecast)
@@ -62,6 +65,8 @@ class _Trainer:
         self.aspects = recipe.choose_aspects(examples)
         self.count = int(6 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
         self.optional_trees = optional_trees
+        self.turns = choices.turns or self._count_turns()
+        self.choices = replace(choices, turns=self.turns)
         if examples.colour:
             self._learn_colours()
         self.specs = trees.random_ranklets(self.window.patch, self.rng)
@@ -74,7 +79,7 @@ class _Trainer:
         """Fit on most of the examples, judge on the rest, and then learn from those too."""
         self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
         count = self.count // 3
-        pieces = self.fit.cut(self.window, augment.parts(count, self.rng), np.zeros(count, bool))
+        pieces = self.fit.cut(self.window, augment.parts(count, self.rng))
         self.easy = self._describe(np.concatenate([self._random(self.count), pieces]))
         self.hard = list(self.easy)
         if mistakes:
@@ -113,6 +118,14 @@ class _Trainer:
                 self.model, self.forecast = simpler, forecast
                 self.choices = replace(self.choices, trees=0)
 
+    def _count_turns(self) -> int:
+        if not self.choices.mirror:  # signs and text have an upright, however faint
+            return 1
+        # On a generator of its own, so that --turns changes nothing else.
+        rng, aspect = np.random.default_rng(self.choices.seed), self.aspects[len(self.aspects) // 2]
+        others = bootstrap.random_patches(self.fit.scenes, self.window, aspect, 500, rng)
+        return count_turns(self.examples, self.window, others, rng)
+
     def _learn_colours(self) -> None:
         self.window = replace(self.window, palette=np.zeros(0))
         patches = np.concatenate([self._vary(self.fit, 300)[0], self._random(300)])
@@ -124,7 +137,8 @@ class _Trainer:
         moves = augment.jitter(count, spread * self.choices.jitter, self.rng)
         copy, which = np.divmod(np.arange(count), max(len(examples), 1))
         mirrored = ((copy + which) % 2 == 1) & self.choices.mirror
-        patches = examples.cut(self.window, moves, mirrored)
+        patches = examples.cut(self.window, moves, copy // 2 % self.turns * 360 / self.turns)
+        patches[mirrored] = patches[mirrored, ..., ::-1]
         moves[mirrored] *= (-1, 1, 1, 1, -1)
         return patches, moves
 
