@@ -15,10 +15,8 @@ from texkit.show.figures import save
 
 def report(curves: dict[str, Curve], plot: Path, title: str, published: dict[str, str]) -> None:
     print(f"\n{title} ({plot})")
-    print(
-        f"{'':24}{'AUC':>7}{'EER':>8}{'at 1.2%':>9}{'at 5%':>8}"
-        + "   published" * any(published.values())
-    )
+    heading = f"{'':24}{'AUC':>7}{'EER':>8}{'at 1.2%':>9}{'at 5%':>8}"
+    print(heading + "   published" * any(published.values()))
     for name, c in curves.items():
         figures = f"{c.auc():7.3f}{c.eer():8.1%}{c.recall_at(0.012):9.1%}{c.recall_at(0.05):8.1%}"
         print(f"{name:24}{figures}   {published.get(name, '')}")
@@ -27,15 +25,11 @@ def report(curves: dict[str, Curve], plot: Path, title: str, published: dict[str
 
 def main(folder: str, plot: str, title: str, *entries: str) -> None:
     published = dict(entry.partition("=")[::2] for entry in entries)
-    curves = {
-        name: roc(
-            *(
-                read_scores(Input(f"{folder}/{name}.{side}.tsv", "scores"))
-                for side in ("pos", "neg")
-            )
-        )
-        for name in published
-    }
+
+    def scores(name: str, side: str) -> list[float]:
+        return read_scores(Input(f"{folder}/{name}.{side}.tsv", "scores"))
+
+    curves = {name: roc(scores(name, "pos"), scores(name, "neg")) for name in published}
     report(curves, Path(folder, plot), title, published)
 
 

@@ -24,11 +24,12 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     else:
         return
     from rich import get_console, reconfigure
-    from rich.progress import Progress
+    from rich.progress import MofNCompleteColumn, Progress
 
     if not get_console().stderr:
         reconfigure(stderr=True)
-    with Progress(transient=True, redirect_stdout=False) as bar:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total, completed=done)
         for item in items:
             yield item

@@ -64,42 +64,37 @@ def accuracy(found: list[Photo], job: Job) -> tuple[float, list[str]]:
     rest = precision_recall([p for p in found if Path(p.name).name in names], unseen, job.iou)[0]
     others = f"{rest.average_precision():.3f}" if job.backgrounds else ""
     ap = curve.average_precision()
-    return ap, [
-        f"{ap:.3f}",
-        others,
-        f"{curve.recall_at_count(10):.1%}",
-        f"{curve.break_even():.1%}",
-    ]
+    recalls = curve.recall_at_count(10), curve.break_even()
+    return ap, [f"{ap:.3f}", others, *(f"{recall:.1%}" for recall in recalls)]
+
+
+def decoded(job: Job) -> list[Source]:
+    return [Source(p.name, texkit.read(p.name)) for p in photos_of(DATA / job.test, job.label)]
 
 
 def as_photos(truth: list[Photo], boxes: list[list[tuple]]) -> list[Photo]:
-    return [
-        Photo(photo.name, [Box(*box) for box in own])
-        for photo, own in zip(truth, boxes, strict=True)
-    ]
+    pairs = zip(truth, boxes, strict=True)
+    return [Photo(photo.name, [Box(*box) for box in own]) for photo, own in pairs]
 
 
 def run_texkit(name: str, job: Job) -> None:
     model, found = OUT / f"{name}.zarr", OUT / f"{name}.tsv"
-    extra = (
-        f"-b {DATA / job.backgrounds}"
-        if job.backgrounds
-        else f"--label {job.label}"
-        if job.label
-        else ""
-    )
+    extra = f"-b {DATA / job.backgrounds}" if job.backgrounds else ""
+    extra += f"--label {job.label}" if job.label else ""
     training = command(f"tk-train -q {DATA / job.examples} {extra} -o {model}")
-    scanning = command(f"tk-scan -q {model} {DATA / job.test} --all -o {found}", 2)
-    row(name, "texkit", *accuracy(photos_of(found, None), job)[1], training, scanning)
+    whole = command(f"tk-scan -q {model} {DATA / job.test} --all -o {found}", 2)
+    scanning, sources = Scanning([texkit.load(model)], Options(weak=True)), decoded(job)
+    seconds = timed(lambda: list(imap(scanning, sources)))[0]
+    cells = accuracy(photos_of(found, None), job)[1]
+    row(name, "texkit", *cells, training, f"{seconds:.2f} s; a command, {whole}")
 
 
 def dlib_examples(job: Job) -> tuple[list, list]:
     """dlib takes only whole photos, so crops are pasted onto pieces of background."""
     if not job.backgrounds:
         photos = photos_of(DATA / job.examples, job.label)
-        return [texkit.read(p.name) for p in photos], [
-            [b[:4] for b in p.usable(None)] for p in photos
-        ]
+        boxes = [[box[:4] for box in photo.usable(None)] for photo in photos]
+        return [texkit.read(photo.name) for photo in photos], boxes
     crops, backgrounds = read_all(DATA / job.examples), read_all(DATA / job.backgrounds)
     if backgrounds[0].size < 128**2:  # too small to slide a window over, until they are joined
         starts = range(0, len(backgrounds) - 24, 25)
@@ -112,9 +107,7 @@ def dlib_examples(job: Job) -> tuple[list, list]:
         crop = cv2.resize(crop, None, fx=zoom, fy=zoom)
         (h, w), ground = crop.shape, backgrounds[rng.integers(len(backgrounds))]
         ground = np.pad(ground, ((0, 2 * h), (0, 2 * w)), "symmetric")
-        y, x = (
-            rng.integers(whole - 2 * part) for whole, part in zip(ground.shape, (h, w), strict=True)
-        )
+        y, x = rng.integers(len(ground) - 2 * h), rng.integers(ground.shape[1] - 2 * w)
         images.append(ground[y : y + 2 * h, x : x + 2 * w].copy())
         images[-1][h // 2 : h // 2 + h, w // 2 : w // 2 + w] = crop
         boxes.append([(w // 2, h // 2, w, h)])
@@ -141,33 +134,25 @@ def run_dlib(name: str, job: Job) -> None:
         )
         trials.append((*accuracy(as_photos(truth, boxes), job), cost, training, seconds))
     _, cells, cost, training, seconds = max(trials)
-    row(name, f"dlib, C = {cost}", *cells, training, f"{seconds:.2f} s, in process")
+    row(name, f"dlib, C = {cost}", *cells, training, f"{seconds:.2f} s")
 
 
 def face_cascades() -> None:
     job, model = JOBS["faces"], texkit.load(OUT / "faces.zarr")
     truth = photos_of(DATA / job.test, None)
-    sources = [Source(photo.name, texkit.read(photo.name)) for photo in truth]
+    sources = decoded(job)
     # scikit-image ships OpenCV's LBP cascade, with one tag misspelled.
     lbp = Path(skimage.data.lbp_frontal_face_cascade_filename()).read_text("utf-8")
     (OUT / "lbp.xml").write_text(lbp.replace("featuhreParams", "featureParams"))
     ours, times = Scanning([model], Options(weak=True)), {}
-    for name, path in (
-        ("Haar alt2", peers.HAAR),
-        ("LBP", str(OUT / "lbp.xml")),
-    ):
+    for name, path in {"Haar alt2": peers.HAAR, "LBP": str(OUT / "lbp.xml")}.items():
         classifier = cv2.CascadeClassifier(path)
         seconds, boxes = timed(
             lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources], 2
         )
         times[name] = timed(lambda: list(imap(ours, sources)))[0], seconds
-        row(
-            "faces",
-            f"OpenCV {name}",
-            *accuracy(as_photos(truth, boxes), job)[1],
-            "pretrained",
-            f"{seconds:.2f} s, in process",
-        )
+        cells = accuracy(as_photos(truth, boxes), job)[1]
+        row("faces", f"OpenCV {name}", *cells, "pretrained", f"{seconds:.2f} s")
     header("Scanning the 130 test photos of faces", "texkit", "OpenCV", "Ratio")
     for name, (own, seconds) in times.items():
         race("In process", own, name, seconds)
@@ -177,16 +162,8 @@ def face_cascades() -> None:
 
 
 def main(names: list[str]) -> None:
-    header(
-        "Job",
-        "Detector",
-        "AP",
-        "AP, other ⅔",
-        "Recall at 10 false",
-        "Recall = precision",
-        "Training",
-        "Scanning",
-    )
+    figures = "AP", "AP, other ⅔", "Recall at 10 false", "Recall = precision"
+    header("Job", "Detector", *figures, "Training", "Scanning")
     command(f"tk-train -q {DATA}/bccd/train-40.tsv --label WBC --copies 9 --trees 9")  # compiles
     for name in names:
         run_texkit(name, JOBS[name])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from experiments.bench.measure import DATA, OUT, command, duration, header, row, timed
 
@@ -35,12 +35,11 @@ LINES = {
 
 
 def listed(path: Path, names: list[Path], count: float) -> None:
-    path.write_text(
-        "".join(f"{name.absolute()}\n" for name in np.resize(names, max(round(count), 1)))
-    )
+    lines = (f"{name.absolute()}\n" for name in np.resize(names, max(round(count), 1)))
+    path.write_text("".join(lines))
 
 
-def prepare(size: str) -> Path:
+def prepare(size: str) -> None:
     """Usual is 1,060 patches, 671 crops to train on, 13 photos, or a texture of 512×512."""
     folder, times = HERE / size, TIMES[size]
     folder.mkdir(exist_ok=True)
@@ -48,44 +47,32 @@ def prepare(size: str) -> Path:
     command(f"tk-crop {DATA}/faces/backgrounds --random {count} | tk-pyramid -o {folder}/b.zarr")
     crops = sorted((DATA / "faces/crops").iterdir())
     # Mirror images make up the numbers, since repeats would cluster for free.
-    for k, path in enumerate((crops + crops)[: round(1060 * times)]):
-        image = Image.open(path).resize((32, 32))
-        (image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if k >= len(crops) else image).save(
-            folder / f"{k}.png"
-        )
-    listed(
-        folder / "faces.txt",
-        [folder / f"{k}.png" for k in range(round(1060 * times))],
-        1060 * times,
-    )
+    faces = [folder / f"{k}.png" for k in range(round(1060 * times))]
+    for k, path in enumerate(faces):
+        image = Image.open(crops[k % len(crops)]).resize((32, 32))
+        (ImageOps.mirror(image) if k >= len(crops) else image).save(path)
+    listed(folder / "faces.txt", faces, len(faces))
     listed(folder / "crops.txt", crops, 671 * times)
     listed(folder / "photos.txt", sorted((DATA / "faces/test").iterdir()), 13 * times)
-    return folder
+
+
+def measure(name: str, size: str) -> str:
+    side = round(512 * TIMES[size] ** 0.5)
+    line = "-q " + LINES[name].format(d=HERE / size, usual=HERE / "usual", data=DATA, side=side)
+    if (name, size) == ("cluster", "large"):  # it takes minutes, so start-up does not show
+        return str(command(f"tk-{name} {line}"))
+    main = import_module(f"texkit_tools.{name}").main
+    seconds = timed(lambda: main(shlex.split(line)), 1 if size == "large" else 2)[0]
+    return f"{command(f'tk-{name} {line}')}; {duration(seconds)}"
 
 
 def tools(names: list[str]) -> None:
-    folders = {size: prepare(size) for size in TIMES}
+    for size in TIMES:
+        prepare(size)
     command(f"tk-cluster -T 0.8 {HERE}/usual/b.zarr -o {HERE}/usual/bc.zarr")
     header("Tool", *(f"{size.capitalize()}: command; in Python" for size in TIMES))
     for name in names:
-        cells = {}
-        for size in "usual", "small", "large":
-            side = round(512 * TIMES[size] ** 0.5)
-            line = "-q " + LINES[name].format(
-                d=folders[size], usual=folders["usual"], data=DATA, side=side
-            )
-            main, slow = (
-                import_module(f"texkit_tools.{name}").main,
-                (name, size) == ("cluster", "large"),
-            )
-            seconds = (
-                0
-                if slow
-                else timed(lambda m=main, a=line: m(shlex.split(a)), 1 + (size == "usual"))[0]
-            )
-            cells[size] = f"{command(f'tk-{name} {line}')}" + (
-                "" if slow else f"; {duration(seconds)}"
-            )
+        cells = {size: measure(name, size) for size in ("usual", "small", "large")}
         row(f"`tk-{name}`", *(cells[size] for size in TIMES))
 
 
@@ -94,18 +81,16 @@ def collections() -> None:
     model, photos = HERE / "usual/detector.zarr", sorted((DATA / "faces/backgrounds").iterdir())
     first = Image.open(DATA / "faces/test/Argentina.jpg").convert("RGB")
     first.resize((640, 480)).save(HERE / "one.jpg")
+    first.resize((4000, 3000)).save(HERE / "camera.jpg")
     imports = command("python -c 'import gc, numba, zarr, typer, PIL.Image; gc.freeze()'", 7)
     warm = command(f"tk-scan {model} {HERE}/one.jpg", 7)
     row("Importing numba, zarr, typer and Pillow", imports)
     row("`tk-scan`, one 640×480 photo", warm)
-    for line in (
-        f"tk-scan -q {model} {HERE}/one.jpg",
-        f"tk-train -q {HERE}/small/crops.txt -b {DATA}/faces/backgrounds",
-    ):
-        row(
-            f"`{line.split()[0]}`, compiling",
-            command(f"rm -rf {HERE}/cache; NUMBA_CACHE_DIR={HERE}/cache {line}"),
-        )
+    training = f"tk-train -q {HERE}/small/crops.txt -b {DATA}/faces/backgrounds"
+    for line in f"tk-scan -q {model} {HERE}/one.jpg", training:
+        cold = command(f"rm -rf {HERE}/cache; NUMBA_CACHE_DIR={HERE}/cache {line}")
+        row(f"`{line.split()[0]}`, compiling", cold)
+    row("`tk-pyramid`, one 4000×3000 photo", command(f"tk-pyramid {HERE}/camera.jpg"))
     for count in 100, 10_000:
         listed(HERE / "many.txt", photos[:100], count)
         for tool in "scan", "score":
@@ -116,10 +101,8 @@ def collections() -> None:
     frames = np.array([scene[k // 2 :, k:][:480, :640] for k in range(600)])
     iio.imwrite(HERE / "clip.mp4", frames, plugin="pyav", codec="libx264")
     cost = command(f"tk-scan {model} {HERE}/clip.mp4", 2)
-    row(
-        "`tk-scan`, 600 frames of 640×480 H.264",
-        f"{cost}; {600 / cost.seconds:.0f} frames a second",
-    )
+    rate = f"{600 / cost.seconds:.0f} frames a second"
+    row("`tk-scan`, 600 frames of 640×480 H.264", f"{cost}; {rate}")
 
 
 if __name__ == "__main__":
