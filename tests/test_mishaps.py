@@ -62,6 +62,13 @@ def test_boxes_in_any_format_name_the_photos_to_scan():
     assert "name one of its COCO files" in refused("crop set")
 
 
+@pytest.mark.parametrize("first", ["{a1}.png", "trip.day 2"])
+def test_a_list_is_not_taken_for_boxes(first):
+    shutil.copy("brick.png", "{a1}.png")
+    Path("trip.day 2").mkdir()
+    assert tk(f"score {DETECTOR}", stdin=f"{first}\nbrick.png\n").rows[-1]["image"] == "brick.png"
+
+
 def test_text_replaces_no_model_and_no_true_boxes():
     shutil.copy(DETECTOR, "model.zip")
     Path("truth.tsv").write_text(f"{HEADER}\nbrick.png\t1\t1\t9\t9\n")

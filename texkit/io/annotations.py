@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from texkit.boxes import Box, Photo
 from texkit.errors import InputError
 from texkit.io import tables, yolo
-from texkit.io.images import is_image
+from texkit.io.images import SUFFIXES, is_image
 from texkit.io.inputs import HEAD, Input, tidy
 from texkit.io.regions import file_of
 from texkit.io.sources import walk
@@ -22,7 +22,7 @@ OURS = ["image", "x", "y", "w", "h"]
 TENSORFLOW = ["filename", "xmin", "ymin", "xmax", "ymax"]
 IGNORE = ("ignore", "difficult", "iscrowd", "crowd")
 IMAGE_FOLDERS = ("images", "JPEGImages", "../images", "../JPEGImages", "..")
-INFO_LINE = re.compile(r"(.+?\.\w+)\s+(\d+)((?:\s+-?[\d.]+)*)")
+INFO_LINE = re.compile(rf"(?i)(.+?\.(?:{'|'.join(SUFFIXES)}))\s+(\d+)((?:\s+-?[\d.]+)*)")
 
 
 def holds_boxes(source: Input) -> bool:
@@ -34,7 +34,7 @@ def holds_boxes(source: Input) -> bool:
     lines = [line.strip() for line in source.preview.splitlines() if line.strip()] or [""]
     return (
         yolo.is_config(source.name)
-        or lines[0].startswith(("<", "{"))
+        or (lines[0].startswith(("<", "{")) and not is_image(lines[0]))
         or bool(INFO_LINE.fullmatch(lines[0]))
         or any(tables.header(line, [OURS, TENSORFLOW]) for line in lines[: tables.PREAMBLE])
     )
@@ -128,7 +128,8 @@ def _json_box(item: dict[str, Any], place: list[Any], label: Any) -> Box:
     score = None if item.get("score") is None else float(item["score"])
     if score is not None and math.isnan(score):
         raise ValueError("a score is NaN")
-    name, ignore = "" if label is None else str(label), any(_is_set(item.get(k)) for k in IGNORE)
+    name = "" if label is None else str(label).strip()
+    ignore = any(_is_set(item.get(key)) for key in IGNORE)
     return Box(x, y, w, h, score, name, float(item.get("angle") or 0), ignore)
 
 
@@ -191,7 +192,7 @@ def _dlib(source: Input, root: Any) -> Iterator[Photo]:
 def _coco(source: Input, data: Any) -> Iterable[Photo]:
     if isinstance(data, list):
         raise InputError(f"{source.name}: a bare list of COCO results names no image files")
-    labels = {kind["id"]: str(kind["name"]).strip() for kind in data.get("categories", [])}
+    labels = {kind["id"]: kind["name"] for kind in data.get("categories", [])}
     hint = Path(source.name).stem.rpartition("_")[2]  # instances_val2017.json: val2017/
     photos = {}
     for image in data["images"]:
