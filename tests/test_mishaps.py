@@ -136,6 +136,14 @@ def test_skip_bad_reaches_into_a_yolo_set():
     assert "skipped 1 of 2" in tk("crop set --skip-bad").err
 
 
+def test_skip_bad_counts_empty_and_cut_off_images_together():
+    Path("empty.png").touch()
+    Image.open("brick.png").save("cut.jpg")
+    Path("cut.jpg").write_bytes(Path("cut.jpg").read_bytes()[:900])
+    notes = tk("crop empty.png cut.jpg brick.png --skip-bad").err.splitlines()
+    assert len(notes) == 3 and notes[-1].endswith("skipped 2 of 3 images")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid such names")
 def test_a_name_that_is_not_utf8_is_named():
     Path("old").mkdir()

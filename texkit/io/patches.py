@@ -1,7 +1,9 @@
 """From images or boxes to patches of one size."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from texkit.boxes import Box, Photo, require_stills, with_label
 from texkit.cropping import cut_box, random_windows
 from texkit.errors import InputError
 from texkit.io.annotations import holds_boxes, read_boxes
-from texkit.io.images import resize
+from texkit.io.images import BadImage, resize
 from texkit.io.inputs import Input
 from texkit.io.mapping import BATCH, map_images
 from texkit.io.regions import region_name
@@ -72,6 +74,12 @@ def read_examples(
     return [*((Source(photo.name), photo.boxes) for photo in photos), *((s, None) for s in whole)]
 
 
+def _peek(skip_bad: bool, job: Example) -> tuple[Size, bool] | None:
+    with suppress(BadImage) if skip_bad else nullcontext():
+        return job[0].peek()
+    return None
+
+
 def plan_patches(
     inputs: list[Input],
     size: Size | None = None,
@@ -83,7 +91,12 @@ def plan_patches(
 ) -> Plan:
     """Decide what to cut. Without a size, take the median, shrunk to `most_pixels` if need be."""
     examples = read_examples(inputs, label, skip_bad, any_label=bool(random))
-    peeked = list(map_images(lambda job: (job, *job[0].peek()), examples, skip_bad, batch=BATCH))
+    headers = list(map_images(partial(_peek, skip_bad), examples, batch=BATCH))
+    peeked = [(job, *header) for job, header in zip(examples, headers, strict=True) if header]
+    # Cutting names and counts these, together with those that have only a sound header.
+    bad = [(job[0], None) for job, header in zip(examples, headers, strict=True) if not header]
+    if bad and not peeked:
+        raise InputError(f"none of the {len(bad)} images could be read")
     sizes = [shape for _, shape, _ in peeked]
     jobs: list[Example] = [
         (source, boxes and Photo(source.name, boxes).usable(shape))
@@ -112,4 +125,4 @@ def plan_patches(
         width, height = np.maximum(median * min((most_pixels / median.prod()) ** 0.5, 1), 1)
         size = round(width), round(height)
     colour = any(has_colour for *_, has_colour in peeked)
-    return Plan([job for job in jobs if job[1] != []], size, colour, skip_bad)
+    return Plan([job for job in jobs if job[1] != []] + bad, size, colour, skip_bad)
