@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.bench.measure import read_all
 from experiments.report import report
 from texkit.evaluate import roc
 from texkit.features.pyramid import Pyramids, Transform
 from texkit.features.steering import steered
 from texkit.features.warp import cut_each
-from texkit.io.images import read_image
 from texkit.texture.clustering import cluster
 from texkit.texture.models import ClusterModel
 from texkit.texture.pruning import prune
@@ -66,10 +66,8 @@ def scorer(training: list[Array], normalise: Function, threshold: float) -> Func
     def pyramids(images: Array) -> Pyramids:
         return Normalised(TRANSFORM, TRANSFORM(images).levels)
 
-    sets, limits = (
-        [pyramids(views(p, 0, 1)) for p in training],
-        TRANSFORM.per_component([threshold]),
-    )
+    sets = [pyramids(views(patches, 0, 1)) for patches in training]
+    limits = TRANSFORM.per_component([threshold])
     inside, outside = (
         ClusterModel(TRANSFORM, None, limits, cluster(p.parent_vectors(), limits)) for p in sets
     )
@@ -77,15 +75,9 @@ def scorer(training: list[Array], normalise: Function, threshold: float) -> Func
     return lambda images: model.pool(pyramids(images), "bernoulli")
 
 
-def read(folder: Path) -> Array:
-    return np.array([read_image(str(path), False) for path in sorted(folder.glob("*.png"))])[
-        :, None
-    ]
-
-
 def main(folder: str, out: str) -> None:
     parts = "train-faces", "train-background", "test-faces", "test-background"
-    *training, faces, others = (read(Path(folder, name)) for name in parts)
+    *training, faces, others = (np.array(read_all(Path(folder, name)))[:, None] for name in parts)
     rng, test = np.random.default_rng(0), np.concatenate([faces, others])
     angles, zooms = rng.uniform(0, 360, len(test)), 2 ** rng.uniform(-0.5, 0.5, len(test))
     # The plain and the normalised vectors; T, which is tighter for fewer components; the change;

@@ -8,6 +8,8 @@ from . import options
 from .command import Command
 from .output import step, store_output
 
+THETA, KEEP = 0.8, [1447, 483]  # the thesis's
+
 
 @Command
 def main(
@@ -32,10 +34,10 @@ def main(
             metavar="Θ",
             help="The share of near vectors that must be of a cluster's class.",
         ),
-    ] = 0.8,
+    ] = THETA,
     keep: Annotated[
         str, Option(metavar="N,M", help="Object and background clusters to keep, at most.")
-    ] = "1447,483",
+    ] = ",".join(map(str, KEEP)),
     weights: Annotated[
         Literal["counted", "learned"],
         Option(help="Votes from the counts, or fitted by a linear SVM."),
@@ -72,7 +74,7 @@ def main(
         raise UsageError(f"--keep takes one or two counts above 0; got {keep}")
     if update and (clusters or not (pos or neg)):
         raise UsageError("--update takes --pos, --neg or both, and no clusters")
-    if update and (theta, counts, weights, grid) != (0.8, [1447, 483], "counted", 1):
+    if update and (theta, counts, weights, grid) != (THETA, KEEP, "counted", 1):
         raise UsageError("--update keeps the model's --theta, --keep, --weights and --grid")
     if not update and not (len(clusters or []) == 2 and pos and neg):
         raise UsageError("expected two sets of clusters, --pos and --neg")

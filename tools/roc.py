@@ -118,8 +118,8 @@ def _boxes(
     inputs = open_inputs(tables, "boxes")
     found = read_boxes(inputs)
     everything = read_boxes(open_inputs([truth], "boxes"))
-    named = set(labels_of(found))
-    if not label and len(named) == 1 and named <= set(labels_of(everything)):
+    named, known = set(labels_of(found)), set(labels_of(everything))
+    if not label and len(named) == 1 and named <= known:
         (label,) = named
     wanted = with_label(everything, label)
     wanted = [replace(photo, boxes=photo.usable(size_if_present(photo.name))) for photo in wanted]
@@ -128,11 +128,11 @@ def _boxes(
     if any(box.score is None for photo in found for box in photo.boxes):
         raise InputError(f"{inputs[0].name}: detections need a score column")
     label = label or next(iter(labels_of(wanted)), None)
-    if named & set(labels_of(everything)):
+    if named & known:
         found = [replace(p, boxes=[b for b in p.boxes if b.label in (label, "")]) for p in found]
     elif len(named) > 1:
         found = with_label(found, label)
-    elif named and label and labels_of(everything):
+    elif named and label and known:
         log.warning("the detections are labelled %s, but are taken for %s", *named, label)
     curve, unlisted = precision_recall(found, wanted, iou)
     if unlisted:

@@ -5,6 +5,7 @@ regression moves the best onto their objects, where it looks again. The boxes th
 merged, and it and the trees have the last look.
 """
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -165,9 +166,8 @@ class Detector(Model):
     def _with_trees(self, patches: Array, scores: Array) -> Array:
         return scores + TREES_SAY * (self.trees(patches) - scores) if self.trees else scores
 
-    def _score_patches(self, patches: Array) -> Array:
-        parts = (patches[rows] for rows in _batches(len(patches)))
-        scores = (self._with_trees(p, self.fine(*self.frame.features(p))) for p in parts)
+    def _score_batches(self, batches: Iterable[Array]) -> Array:
+        scores = (self._with_trees(p, self.fine(*self.frame.features(p))) for p in batches)
         return np.concatenate([np.zeros(0), *scores])
 
     def _patches(self, images: Array) -> Array:
@@ -176,11 +176,11 @@ class Detector(Model):
         return cut_each(images, np.arange(n), poses, self.frame.patch)
 
     def score(self, images: Array, method: str) -> Array:
-        return self._score_patches(self._patches(images))
+        patches = self._patches(images)
+        return self._score_batches(patches[rows] for rows in _batches(len(patches)))
 
     def score_poses(self, photo: Mipmap, poses: Array, method: str) -> Array:
-        parts = (self._score_patches(self.cut(photo, poses[rows])) for rows in _batches(len(poses)))
-        return np.concatenate([np.zeros(0), *parts])
+        return self._score_batches(self.cut(photo, poses[rows]) for rows in _batches(len(poses)))
 
     def evidence(self, image: Array, method: str) -> Array:
         """The fine stage's votes, each where it was cast."""

@@ -20,10 +20,9 @@ SQUARE = 0.3  # the |log aspect| up to which a quarter turn leaves a box's shape
 def count_turns(examples: Examples, window: Window, others: Array, rng: np.random.Generator) -> int:
     """In how many of its turns the object looks the same: 4, 2 or only 1.
 
-    `others` are patches of background.
+    The number of examples is in `OBJECTS`, and `others` are patches of background.
     """
-    if (n := len(examples)) not in OBJECTS:
-        return 1
+    n = len(examples)
     moves, background = augment.jitter(COPIES * n, 1, rng), _describe(others)
     spreads = [np.sqrt(part.var(0).sum()) + 1e-6 for part in background]
 

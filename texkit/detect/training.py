@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from texkit import svm
-from texkit.detect import augment, bootstrap, recipe, trees
+from texkit.detect import augment, bootstrap, recipe, symmetry, trees
 from texkit.detect.calibration import Forecast, calibrate
 from texkit.detect.detector import Detector
 from texkit.detect.examples import Examples
 from texkit.detect.recipe import Recipe
 from texkit.detect.regression import fit_moves
 from texkit.detect.scenes import Scene
-from texkit.detect.symmetry import count_turns
 from texkit.detect.window import Features
 from texkit.features.palette import learn_palette
 from texkit.parallel import imap
@@ -80,7 +79,7 @@ class _Trainer:
         self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
         count = self.count // 3
         pieces = self.fit.cut(self.window, augment.parts(count, self.rng))
-        self.easy = self._describe(np.concatenate([self._random(self.count), pieces]))
+        self.easy = self._describe(np.concatenate([self._random(self.count, self.rng), pieces]))
         self.hard = list(self.easy)
         if mistakes:
             count = max(min(40 * len(mistakes), self.count), len(mistakes))
@@ -119,16 +118,15 @@ class _Trainer:
                 self.choices = replace(self.choices, trees=0)
 
     def _count_turns(self) -> int:
-        if not self.choices.mirror:  # signs and text have an upright, however faint
+        # Signs and text have an upright, however faint.
+        if not self.choices.mirror or len(self.examples) not in symmetry.OBJECTS:
             return 1
-        # On a generator of its own, so that --turns changes nothing else.
-        rng, aspect = np.random.default_rng(self.choices.seed), self.aspects[len(self.aspects) // 2]
-        others = bootstrap.random_patches(self.fit.scenes, self.window, aspect, 500, rng)
-        return count_turns(self.examples, self.window, others, rng)
+        rng = np.random.default_rng(self.choices.seed)  # its own, so --turns changes nothing else
+        return symmetry.count_turns(self.examples, self.window, self._random(500, rng), rng)
 
     def _learn_colours(self) -> None:
         self.window = replace(self.window, palette=np.zeros(0))
-        patches = np.concatenate([self._vary(self.fit, 300)[0], self._random(300)])
+        patches = np.concatenate([self._vary(self.fit, 300)[0], self._random(300, self.rng)])
         pixels = np.moveaxis(patches[:, :, 2::6, 2::6], 1, -1).reshape(-1, 3)
         self.window = replace(self.window, palette=learn_palette(self.rng.permutation(pixels)))
 
@@ -142,9 +140,9 @@ class _Trainer:
         moves[mirrored] *= (-1, 1, 1, 1, -1)
         return patches, moves
 
-    def _random(self, count: int) -> Array:
+    def _random(self, count: int, rng: np.random.Generator) -> Array:
         aspect = self.aspects[len(self.aspects) // 2]
-        return bootstrap.random_patches(self.fit.scenes, self.window, aspect, count, self.rng)
+        return bootstrap.random_patches(self.fit.scenes, self.window, aspect, count, rng)
 
     def _describe(self, patches: Array, ranked: bool = True) -> list[tuple[Features, Array]]:
         def describe(job: tuple[int, np.random.Generator]) -> tuple[Features, Array]:

@@ -30,7 +30,8 @@ def holds_boxes(source: Input) -> bool:
     if source.is_store or (is_image(file_of(source.name)) and not source.is_folder):
         return False
     if source.is_folder:
-        return bool(_box_files(source.name)) or yolo.has_labels(yolo.images_of(source.name))
+        files = any(_is_voc(path) or _is_coco(path) for path in walk(source.name))
+        return files or yolo.has_labels(yolo.images_of(source.name))
     lines = [line.strip() for line in source.preview.splitlines() if line.strip()] or [""]
     return (
         yolo.is_config(source.name)
