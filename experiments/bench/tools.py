@@ -32,6 +32,18 @@ LINES = {
     "synth": "{data}/textures/synthesis/nuts.pgm --size {side} -o {d}/synth.png",
     "info": "{d}/fc.zarr -o {d}/info.txt",
 }
+OPTIONS = {
+    "`tk-pyramid --colour`": "pyramid {d}/faces.txt --colour",
+    "`tk-pyramid --filters gaussian`": "pyramid {d}/faces.txt --filters gaussian",
+    "`tk-pyramid --contrast normalise`": "pyramid {d}/faces.txt --contrast normalise",
+    "`tk-score --method parzen`": "score {d}/b.zarr {d}/faces.txt --method parzen",
+    "`tk-prune --update`": "prune --update {d}/m.zarr --neg {d}/b.zarr",
+    "`tk-scan --then`": "scan {d}/detector.zarr {d}/photos.txt --then {d}/m.zarr",
+    "`tk-scan --rank`": "scan {d}/detector.zarr {d}/photos.txt --rank",
+    "`tk-scan --rotate 180`": "scan {d}/detector.zarr {d}/photos.txt --rotate 180",
+    "`tk-show`, a pyramid's bands": "show {d}/f.zarr",
+    "`tk-show`, the evidence on 12 patches": "show {d}/m.zarr {d}/faces.txt",
+}
 
 
 def listed(path: Path, names: list[Path], count: float) -> None:
@@ -76,6 +88,12 @@ def tools(names: list[str]) -> None:
         row(f"`tk-{name}`", *(cells[size] for size in TIMES))
 
 
+def options() -> None:
+    header("Option, on the usual input", "Command")
+    for name, line in OPTIONS.items():
+        row(name, command(f"tk-{line.format(d=HERE / 'usual')} -q", 2))
+
+
 def collections() -> None:
     header("Input", "Cost")
     model, photos = HERE / "usual/detector.zarr", sorted((DATA / "faces/backgrounds").iterdir())
@@ -108,5 +126,6 @@ def collections() -> None:
 if __name__ == "__main__":
     if names := [name for name in sys.argv[1:] or LINES if name in LINES]:
         tools(names)
-    if "collections" in (sys.argv[1:] or ["collections"]):
-        collections()
+    for part in options, collections:
+        if part.__name__ in sys.argv or not sys.argv[1:]:
+            part()
