@@ -14,14 +14,14 @@ import numpy as np
 
 from experiments.bench.measure import read_all
 from experiments.report import report
-from texkit.evaluate import roc
+from texkit.base.types import Array
 from texkit.features.pyramid import Pyramids, Transform
 from texkit.features.steering import steered
-from texkit.features.warp import cut_each
-from texkit.texture.clustering import cluster
-from texkit.texture.models import ClusterModel
-from texkit.texture.pruning import prune
-from texkit.types import Array
+from texkit.geometry.warp import cut_each
+from texkit.metrics.curves import roc
+from texkit.models.texture.clustering import cluster
+from texkit.models.texture.models import ClusterModel
+from texkit.models.texture.pruning import prune
 
 TRANSFORM = Transform(scales=3)
 SIDE = 22  # the square that stays inside a patch of 32 pixels at any angle

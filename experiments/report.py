@@ -6,9 +6,9 @@ python -m experiments.report FOLDER PLOT TITLE NAME[=THE PAPER'S FIGURE]...
 import sys
 from pathlib import Path
 
-from texkit.evaluate import Curve, roc
 from texkit.io.inputs import Input
 from texkit.io.tables import read_scores
+from texkit.metrics.curves import Curve, roc
 from texkit.show.curves import plot_roc
 from texkit.show.figures import save
 

@@ -10,16 +10,16 @@ import numpy as np
 from PIL import Image
 
 import texkit
-from texkit.boxes import Box, Photo, overlaps, to_poses, turn
-from texkit.detect.layout import Options
-from texkit.evaluate import precision_recall
-from texkit.io.annotations import read_boxes
+from texkit.base.parallel import imap
+from texkit.geometry.boxes import Box, Photo, overlaps, to_poses, turn
+from texkit.io.formats.annotations import read_boxes
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
-from texkit.jobs import Scanning
-from texkit.parallel import imap
+from texkit.metrics.curves import precision_recall
+from texkit.scanning.layout import Options
 from texkit.show.curves import plot_precision
 from texkit.show.figures import save
+from texkit.workflows.jobs import Scanning
 
 
 def turned(photo: Photo, angle: float) -> tuple[Source, Photo]:

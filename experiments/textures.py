@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from skimage.feature import local_binary_pattern
 
+from texkit.base.types import Array
 from texkit.io.images import read_image
 from texkit.io.inputs import Input
 from texkit.io.tables import read_table
-from texkit.types import Array
 
 
 def lbp(path: Path) -> Array:

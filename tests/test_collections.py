@@ -14,7 +14,7 @@ import samples
 from conftest import refused, tk
 from distributed import Client
 
-from texkit import parallel
+from texkit.base import parallel
 from texkit.io.mapping import map_stacks
 from texkit.io.sources import Source
 

@@ -7,17 +7,19 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import texkit
-from texkit import maxima, svm
-from texkit.boxes import Box, overlaps, to_poses
-from texkit.detect import layout, trees
-from texkit.detect.recipe import Recipe
-from texkit.detect.scenes import Scene, pieces
-from texkit.detect.training import train
-from texkit.detect.votes import VoteTable
-from texkit.detect.window import Window
-from texkit.features.warp import Mipmap
-from texkit.io.examples import load_examples
+from texkit.geometry import maxima
+from texkit.geometry.boxes import Box, overlaps, to_poses
+from texkit.geometry.warp import Mipmap
 from texkit.io.sources import Source
+from texkit.learn import svm
+from texkit.models.cascade import trees
+from texkit.models.cascade.recipe import Recipe
+from texkit.models.cascade.scenes import Scene, pieces
+from texkit.models.cascade.training import train
+from texkit.models.cascade.votes import VoteTable
+from texkit.models.cascade.window import Window
+from texkit.scanning import layout
+from texkit.workflows.examples import load_examples
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ def test_the_command_reference_is_current():
 
 def test_the_map_of_the_papers_names_real_functions():
     names = re.findall(
-        r"`((?:features|texture|rank|detect|show|evaluate)\.[\w.]+)`",
+        r"`((?:features|models|scanning|show|metrics)\.[\w.]+)`",
         (DOCS / "papers.md").read_text("utf-8"),
     )
     assert len(names) > 30

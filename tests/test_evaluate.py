@@ -6,8 +6,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn import metrics
 
-from texkit.boxes import Box, Photo
-from texkit.evaluate import Curve, precision_recall, roc
+from texkit.geometry.boxes import Box, Photo
+from texkit.metrics.curves import Curve, precision_recall, roc
 
 scores = st.lists(st.integers(0, 9), min_size=1, max_size=40)
 

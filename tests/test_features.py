@@ -14,7 +14,7 @@ from texkit.features.colour import to_pixels, to_planes
 from texkit.features.contrast import equalise
 from texkit.features.energy import ANGLES, BANDS, oriented_energy
 from texkit.features.pyramid import Transform, tree_order
-from texkit.features.warp import Mipmap, halve
+from texkit.geometry.warp import Mipmap, halve
 
 seeds = st.integers(0, 2**32 - 1)
 sides = st.integers(1, 45)

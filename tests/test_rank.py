@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import mahalanobis
 
-from texkit import surrogates
-from texkit.evaluate import roc
 from texkit.features.measurements import measure
-from texkit.rank import density, gaussians, saliency, selection
-from texkit.rank.independence import clique, significance_bound, spearman
+from texkit.metrics.curves import roc
+from texkit.models import surrogates
+from texkit.models.rank import density, gaussians, saliency, selection
+from texkit.models.rank.independence import clique, significance_bound, spearman
 
 KEEP = {"grey": 40, "horizontal": 200, "vertical": 200}
 

@@ -11,10 +11,10 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from texkit.boxes import Box, Photo
-from texkit.errors import InputError
-from texkit.io.annotations import holds_boxes, read_boxes
+from texkit.base.errors import InputError
+from texkit.geometry.boxes import Box, Photo
 from texkit.io.export import write_boxes
+from texkit.io.formats.annotations import holds_boxes, read_boxes
 from texkit.io.inputs import Input
 from texkit.io.tables import TableWriter, read_list
 

@@ -8,13 +8,13 @@ from skimage import data
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
 
-from texkit import svm
 from texkit.features.pyramid import Transform
-from texkit.texture import near, parzen, pruning
-from texkit.texture.clustering import cluster
-from texkit.texture.mixture import VARIANCE_FLOOR, Mixture
-from texkit.texture.models import ClusterModel
-from texkit.texture.synthesis import synthesise
+from texkit.learn import svm
+from texkit.models.texture import near, parzen, pruning
+from texkit.models.texture.clustering import cluster
+from texkit.models.texture.mixture import VARIANCE_FLOOR, Mixture
+from texkit.models.texture.models import ClusterModel
+from texkit.models.texture.synthesis import synthesise
 
 TRANSFORM = Transform(scales=2)
 T = TRANSFORM.per_component([0.7])

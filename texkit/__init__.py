@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
 
 if TYPE_CHECKING:
     from texkit.api import Box, Model, load, read, save, scan, score, train

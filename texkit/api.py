@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from texkit.boxes import Box
-from texkit.detect.layout import Options
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.types import Array, Size
+from texkit.geometry.boxes import Box
 from texkit.io import images as files
 from texkit.io.sources import Source
-from texkit.jobs import Scanning, Scoring
-from texkit.model import Model
-from texkit.types import Array, Size
+from texkit.scanning.layout import Options
+from texkit.scanning.model import Model
+from texkit.workflows.jobs import Scanning, Scoring
 
 
 def read(path: str | PathLike[str]) -> Array:
@@ -34,9 +34,9 @@ def train(
     seed: int = 0,
 ) -> Model:
     """Train a detector on crops; or on photos, given the (x, y, w, h) boxes of each."""
-    from texkit.detect import training
-    from texkit.detect.recipe import Recipe
-    from texkit.io.examples import load_examples
+    from texkit.models.cascade import training
+    from texkit.models.cascade.recipe import Recipe
+    from texkit.workflows.examples import load_examples
 
     if window is not None and np.shape(window) != (2,):
         raise InputError(f"window is a (width, height), such as (36, 36); got {window!r}")
@@ -53,16 +53,16 @@ def train(
 
 def load(path: str | PathLike[str]) -> Model:
     """A model of any kind, from a folder or a zip."""
-    from texkit.io.records import read_model
     from texkit.io.store import Store
+    from texkit.workflows.records import read_model
 
     return read_model(Store(Path(path)))
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
     """Write a model as a zip if the name ends in .zip, and else as a folder."""
-    from texkit.io.records import write_record
     from texkit.io.writer import Writer, open_sink
+    from texkit.workflows.records import write_record
 
     with open_sink(Path(path)) as sink:
         writer = Writer(sink, model.kind, model.history)

@@ -28,10 +28,10 @@ def main(
       tk-pyramid faces/ | tk-cluster -T 0.7 -o clusters.zarr
     """
     from texkit.io.batches import read_transform, read_vectors, uniform_size
-    from texkit.io.records import write_record
     from texkit.io.store import Store
-    from texkit.texture.clustering import cluster
-    from texkit.texture.models import ClusterModel
+    from texkit.models.texture.clustering import cluster
+    from texkit.models.texture.models import ClusterModel
+    from texkit.workflows.records import write_record
 
     values = options.parse_numbers(thresholds, "-T")
     store = Store(pyramids, "pyramids")

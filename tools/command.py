@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from texkit import __version__, parallel, progress
-from texkit.errors import InputError, UsageError
+from texkit import __version__
+from texkit.base import parallel, progress
+from texkit.base.errors import InputError, UsageError
 
 
 def _print_version(wanted: bool) -> None:

@@ -46,9 +46,9 @@ def main(
     """
     from texkit.io.batches import write_patch
     from texkit.io.images import write_image
-    from texkit.io.patches import plan_patches
     from texkit.io.pictures import picture_names
     from texkit.io.sources import histories, open_inputs
+    from texkit.workflows.patches import plan_patches
 
     sources = open_inputs(inputs, "images or boxes")
     plan = plan_patches(sources, options.parse_size(size), label, random, seed, skip_bad)

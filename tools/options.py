@@ -4,16 +4,16 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from texkit import parallel
-from texkit.errors import UsageError
+from texkit.base import parallel
+from texkit.base.errors import UsageError
 from texkit.features.families import KEEP
 
 if TYPE_CHECKING:
-    from texkit.model import Model
+    from texkit.scanning.model import Model
 
 MAX_SIDE = 16_000
 
@@ -44,6 +44,13 @@ TextOut = Annotated[
 ]
 Resize = Annotated[str | None, Option("--size", metavar="WxH", help="Resize every image to this.")]
 Label = Annotated[str | None, Option(metavar="NAME", help="Use only the boxes with this label.")]
+Part = Annotated[
+    Literal["train", "val", "test", "all"] | None,
+    Option(help="Of a data set. [default: val to scan, score and measure; else train]"),
+]
+InputFormat = Annotated[
+    str | None, Option(metavar="NAME", help="Of the annotations. [default: by their content]")
+]
 Method = Annotated[
     str | None, Option(metavar="NAME", help="How to score; by default, the model's best way.")
 ]
@@ -96,8 +103,8 @@ def load_models(
     """The models, labelled if there are several or -m says so, and the remaining arguments."""
     from pathlib import Path
 
-    from texkit.io.records import read_model
     from texkit.io.store import Store
+    from texkit.workflows.records import read_model
 
     arguments = arguments or []
     if not named and not arguments:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from texkit import progress
-from texkit.errors import InputError
+from texkit.base import progress
+from texkit.base.errors import InputError
 
 if TYPE_CHECKING:
     from texkit.io.writer import Writer

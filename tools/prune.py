@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from texkit.errors import InputError, UsageError
+from texkit.base.errors import InputError, UsageError
 
 from . import options
 from .command import Command
@@ -65,9 +65,9 @@ def main(
     from functools import partial
 
     from texkit.io.batches import chain_pyramids, read_transform, uniform_size
-    from texkit.io.records import read_record, write_record
     from texkit.io.store import Store
-    from texkit.texture import pruning
+    from texkit.models.texture import pruning
+    from texkit.workflows.records import read_record, write_record
 
     counts = options.parse_numbers(keep, "--keep", int)
     if len(counts) > 2 or 0 in counts:

@@ -40,12 +40,12 @@ def main(
     """
     from dataclasses import asdict
 
+    from texkit.base.progress import track
     from texkit.features.colour import to_planes
     from texkit.features.pyramid import Transform
     from texkit.io.batches import write_pyramids
     from texkit.io.mapping import map_stacks
     from texkit.io.sources import find_images, histories, open_inputs
-    from texkit.progress import track
 
     window, inputs = options.parse_size(size), open_inputs(images)
     transform = Transform(scales, orientations, filters, contrast, colour, steer)

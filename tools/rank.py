@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
 from texkit.features.families import KEEP
 
 from . import options
@@ -57,11 +57,11 @@ def main(
 
     from texkit.features.colour import to_planes
     from texkit.io.atomic import new_text
-    from texkit.io.patches import plan_patches
-    from texkit.io.records import write_record
     from texkit.io.sources import histories, open_inputs
     from texkit.io.tables import TableWriter
-    from texkit.rank import saliency
+    from texkit.models.rank import saliency
+    from texkit.workflows.patches import plan_patches
+    from texkit.workflows.records import write_record
 
     names, window = options.parse_families(families), options.parse_size(size)
     counts = options.parse_numbers(keep, "--keep", int) if keep else [KEEP[n] for n in names]

@@ -2,14 +2,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from texkit.errors import InputError, UsageError
+from texkit.base.errors import InputError, UsageError
 
 from . import options
 from .command import Command
 from .output import before_text
 
 if TYPE_CHECKING:
-    from texkit.evaluate import Curve
+    from texkit.metrics.curves import Curve
 
 
 @Command
@@ -87,9 +87,9 @@ def main(
 
 
 def _scores(tables: list[str] | None, rates: list[float]) -> tuple["Curve", dict[str, float]]:
-    from texkit.evaluate import roc
     from texkit.io.inputs import Input
     from texkit.io.tables import read_scores
+    from texkit.metrics.curves import roc
 
     if not tables or len(tables) != 2:
         raise UsageError("expected two tables of scores, or boxes and --truth")
@@ -109,11 +109,11 @@ def _boxes(
 ) -> tuple["Curve", dict[str, float]]:
     from dataclasses import replace
 
-    from texkit.boxes import labels_of, with_label
-    from texkit.evaluate import precision_recall
-    from texkit.io.annotations import read_boxes
+    from texkit.base.progress import log
+    from texkit.geometry.boxes import labels_of, with_label
+    from texkit.io.formats.annotations import read_boxes
     from texkit.io.sources import open_inputs, size_if_present
-    from texkit.progress import log
+    from texkit.metrics.curves import precision_recall
 
     inputs = open_inputs(tables, "boxes")
     found = read_boxes(inputs)

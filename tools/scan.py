@@ -62,13 +62,13 @@ def main(
     from dataclasses import replace
     from itertools import chain, islice
 
-    from texkit.detect.layout import Options
+    from texkit.base.progress import track
     from texkit.io.export import write_boxes
     from texkit.io.mapping import map_images
     from texkit.io.sources import find_images, open_inputs
     from texkit.io.video import is_video
-    from texkit.jobs import Scanning
-    from texkit.progress import track
+    from texkit.scanning.layout import Options
+    from texkit.workflows.jobs import Scanning
 
     before_text(output, arguments)
     models, images = options.load_models(arguments, model)

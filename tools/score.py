@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
 
 from . import options
 from .command import Command
@@ -41,11 +41,11 @@ def main(
       tk-score face.zarr test-faces/ --method bernoulli > pos.tsv
       tk-score -m linen.zarr -m cork.zarr samples/
     """
+    from texkit.base.progress import track
     from texkit.io.atomic import new_text
     from texkit.io.sources import open_inputs
     from texkit.io.tables import TableWriter
-    from texkit.jobs import Scoring
-    from texkit.progress import track
+    from texkit.workflows.jobs import Scoring
 
     before_text(output, arguments)
     models, images = options.load_models(arguments, model)

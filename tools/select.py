@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
 
 from . import options
 from .command import Command
@@ -75,9 +75,9 @@ def main(
     """
     from dataclasses import replace
 
-    from texkit.io.records import read_record, write_record
     from texkit.io.store import Store
-    from texkit.rank import selection
+    from texkit.models.rank import selection
+    from texkit.workflows.records import read_record, write_record
 
     names = options.parse_families(families)
     store = Store(ranking, "ranking")

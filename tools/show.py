@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
 
 from . import options
 from .command import Command
@@ -57,8 +57,8 @@ def main(
       tk-show face.zarr -o weights.png
       tk-show face.zarr test-faces/ -o evidence.png
     """
-    from texkit.io.annotations import holds_boxes
-    from texkit.io.sources import find_images, open_inputs
+    from texkit.io.formats.annotations import holds_boxes
+    from texkit.io.sources import find_images, open_inputs, store_of
 
     if output in (None, "-") and sys.stdout.isatty():
         raise UsageError("the result is a picture: add -o FOLDER or -o NAME.png")
@@ -67,11 +67,12 @@ def main(
         _boxes(sources, output, label, count, skip_bad)
         return
 
-    from texkit.io.records import read_model
-    from texkit.show import views
     from texkit.show.figures import save
+    from texkit.workflows import views
+    from texkit.workflows.records import read_model
 
-    store = sources[0].store if sources[0].is_store and sources[0].store.kind != "patches" else None
+    store = store_of(sources[0]) if sources[0].is_store else None
+    store = store if store and store.kind != "patches" else None
     images = list(find_images(sources[bool(store) :]))
     if store and not images:
         if cluster is not None:
@@ -109,12 +110,12 @@ def _paths(names: list[str], output: str | None, inputs: list[str]) -> list[str]
 def _boxes(
     sources: list["Input"], output: str | None, label: str | None, count: int | None, skip_bad: bool
 ) -> None:
-    from texkit.boxes import Photo, labels_of, require_stills, with_label
-    from texkit.io.annotations import read_boxes
+    from texkit.base.progress import log, track
+    from texkit.geometry.boxes import Photo, labels_of, require_stills, with_label
+    from texkit.io.formats.annotations import read_boxes
     from texkit.io.images import write_image
     from texkit.io.mapping import map_images
     from texkit.io.sources import Source
-    from texkit.progress import log, track
     from texkit.show.marks import mark
 
     photos = read_boxes(sources, skip_bad)

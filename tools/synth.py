@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
 
 from . import options
 from .command import Command
@@ -60,7 +60,7 @@ def main(
     from texkit.io.mapping import map_images
     from texkit.io.pictures import spare
     from texkit.io.sources import Source, find_images, open_inputs
-    from texkit.texture.synthesis import synthesise
+    from texkit.models.texture.synthesis import synthesise
 
     wanted, limits = (
         options.parse_size(size),

@@ -99,12 +99,12 @@ def main(
       tk-train crops/ --background scenes/ -o face.zarr
       tk-train labels.tsv --label WBC -o wbc.zarr
     """
-    from texkit.detect.recipe import Recipe
-    from texkit.detect.training import train
-    from texkit.io.examples import load_examples, load_mistakes
-    from texkit.io.patches import read_examples
-    from texkit.io.records import write_record
     from texkit.io.sources import find_images, histories, open_inputs
+    from texkit.models.cascade.recipe import Recipe
+    from texkit.models.cascade.training import train
+    from texkit.workflows.examples import load_examples, load_mistakes
+    from texkit.workflows.patches import read_examples
+    from texkit.workflows.records import write_record
 
     choices = Recipe(options.parse_size(window), mirror, copies, jitter, rounds, trees, seed, turns)
     inputs = open_inputs(examples, "crops or boxes")

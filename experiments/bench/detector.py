@@ -15,14 +15,14 @@ import skimage.data
 import texkit
 from experiments.bench import peers
 from experiments.bench.measure import DATA, OUT, command, header, race, read_all, row, timed
-from texkit.boxes import Box, Photo, with_label
-from texkit.detect.layout import Options
-from texkit.evaluate import precision_recall
-from texkit.io.annotations import read_boxes
+from texkit.base.parallel import imap
+from texkit.geometry.boxes import Box, Photo, with_label
+from texkit.io.formats.annotations import read_boxes
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
-from texkit.jobs import Scanning
-from texkit.parallel import imap
+from texkit.metrics.curves import precision_recall
+from texkit.scanning.layout import Options
+from texkit.workflows.jobs import Scanning
 
 DLIB_COSTS = (5, 50)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from texkit.base.types import Array
 from texkit.io.images import read_image
 from texkit.io.inputs import Input
 from texkit.io.sources import find_images
-from texkit.types import Array
 
 DATA = Path(os.environ.get("DATA", "build/data"))
 OUT = Path("build/bench")

@@ -16,9 +16,9 @@ from experiments.bench.measure import (
     timed,
 )
 from tests import oracles
+from texkit.base.parallel import imap
 from texkit.features.ranklet_pool import pool, pool_ranklets
 from texkit.io.images import resize
-from texkit.parallel import imap
 
 FACES = DATA / "cbcl/train/face"
 

@@ -18,13 +18,13 @@ from experiments.bench.measure import (
     timed,
 )
 from tests import oracles
+from texkit.base.parallel import imap
 from texkit.features.pyramid import Transform, tree_order
 from texkit.io.images import resize
-from texkit.parallel import imap
-from texkit.texture.clustering import cluster
-from texkit.texture.mixture import VARIANCE_FLOOR
-from texkit.texture.near import Index
-from texkit.texture.synthesis import synthesise
+from texkit.models.texture.clustering import cluster
+from texkit.models.texture.mixture import VARIANCE_FLOOR
+from texkit.models.texture.near import Index
+from texkit.models.texture.synthesis import synthesise
 
 PATCHES = DATA / "patches"
 SHARE = 20

@@ -10,9 +10,9 @@ A pixel's code describes its 3×3 neighbourhood. From the lowest bit up:
 
 import numpy as np
 
-from texkit.jit import inline, kernel, plain
-from texkit.simd import absolute, cast, load, store
-from texkit.types import Array
+from texkit.base.jit import inline, kernel, plain
+from texkit.base.simd import absolute, cast, load, store
+from texkit.base.types import Array
 
 CODES = 512
 SIGNS = 64  # the codes of the lowest six bits

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from texkit.jit import kernel, plain
-from texkit.types import Array
+from texkit.base.jit import kernel, plain
+from texkit.base.types import Array
 
 
 def to_planes(images: Array, colour: bool) -> Array:

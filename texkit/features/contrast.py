@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from texkit.jit import kernel, plain
-from texkit.types import Array, Size
+from texkit.base.jit import kernel, plain
+from texkit.base.types import Array, Size
 
 EQUALISED_MEAN = 127.5
 EQUALISED_SPREAD = 255 / 12**0.5  # the standard deviation of a flat histogram

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from texkit import simd
-from texkit.jit import inline, kernel, plain
-from texkit.simd import cast, full, load, store, total
-from texkit.types import Array
+from texkit.base import simd
+from texkit.base.jit import inline, kernel, plain
+from texkit.base.simd import cast, full, load, store, total
+from texkit.base.types import Array
 
 BANDS = 16  # eight directions that tell dark from light, and eight finer ones that do not
 CELL = 4

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texkit.jit import inline, kernel, plain
-from texkit.simd import full, load, store
-from texkit.types import Array
+from texkit.base.jit import inline, kernel, plain
+from texkit.base.simd import full, load, store
+from texkit.base.types import Array
 
 LANES = 32
 

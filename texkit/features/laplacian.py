@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from texkit.types import Array
+from texkit.base.types import Array
 
 
 class Stack:

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
+from texkit.base.types import Array, Size
 from texkit.features import ranklet_pool
 from texkit.features.contrast import equalise
 from texkit.features.families import GREY, TOMOGRAPHY
 from texkit.features.ranklets import ranklets
-from texkit.types import Array, Size
 
 
 @cache

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from texkit.jit import kernel, plain
-from texkit.kmeans import kmeans, nearest
-from texkit.types import Array
+from texkit.base.jit import kernel, plain
+from texkit.base.types import Array
+from texkit.learn.kmeans import kmeans, nearest
 
 COLOURS = 32
 _WEIGHTS = np.array([0.25, 1, 1], np.float32)  # light changes brightness more than hue

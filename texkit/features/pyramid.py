@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from texkit.errors import InputError, UsageError
+from texkit.base.errors import InputError, UsageError
+from texkit.base.jit import kernel, plain
+from texkit.base.simd import bits, highest_bit, load, load_some, store
+from texkit.base.types import Array, Size
 from texkit.features import filters
 from texkit.features.contrast import EQUALISED_MEAN, equalise, local_contrast
 from texkit.features.steering import steered
-from texkit.jit import kernel, plain
-from texkit.simd import bits, highest_bit, load, load_some, store
-from texkit.types import Array, Size
 
 NEIGHBOURHOOD = (32, 32)  # of coefficient normalisation: the thesis's window
 SLACK = 8

@@ -9,9 +9,9 @@ from itertools import count
 
 import numpy as np
 
-from texkit.jit import aligned, inline, kernel, plain
-from texkit.simd import cast, full, load, store
-from texkit.types import Array, Size
+from texkit.base.jit import aligned, inline, kernel, plain
+from texkit.base.simd import cast, full, load, store
+from texkit.base.types import Array, Size
 
 POOL = 8000  # supports at most; larger windows get a coarser grid
 PATCHES = 8  # that go through the table of comparisons together

@@ -11,9 +11,9 @@ from functools import cache
 
 import numpy as np
 
-from texkit.jit import aligned, inline, kernel, plain
-from texkit.simd import cast, full, load, store, total
-from texkit.types import Array, Size
+from texkit.base.jit import aligned, inline, kernel, plain
+from texkit.base.simd import cast, full, load, store, total
+from texkit.base.types import Array, Size
 
 LANES = 32  # grey levels handled at once
 STRIP = 96  # pixels across that are scanned together, so that their histograms stay in cache

@@ -6,7 +6,7 @@ that wraps around changes its sign, and K orientations tell 2K directions apart.
 
 import numpy as np
 
-from texkit.types import Array
+from texkit.base.types import Array
 
 
 def steered(vectors: Array, bands: Array) -> Array:

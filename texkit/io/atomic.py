@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 from uuid import uuid4
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
 
 
 @contextmanager

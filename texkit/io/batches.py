@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.parallel import batched
+from texkit.base.types import Array, Size
 from texkit.io.store import Store
 from texkit.io.writer import Writer
-from texkit.parallel import batched
-from texkit.types import Array, Size
 
 if TYPE_CHECKING:
     from texkit.features.pyramid import Pyramids, Transform

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from texkit.boxes import Box, Photo
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.geometry.boxes import Box, Photo
 from texkit.io.atomic import new_text
 from texkit.io.inputs import rebaser
 from texkit.io.tables import TableWriter

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from texkit.errors import InputError, UsageError
+from texkit.base.errors import InputError, UsageError
+from texkit.base.types import Array, Size
 from texkit.io.atomic import new_file
-from texkit.types import Array, Size
 
 MAX_PIXELS = 256_000_000
 SUFFIXES = "avif bmp gif jfif jp2 jpe jpeg jpg pbm pfm pgm png pnm ppm tif tiff webp".split()

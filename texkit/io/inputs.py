@@ -4,25 +4,36 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-from texkit.errors import InputError, UsageError
+from texkit.base.errors import InputError, UsageError
 from texkit.io.images import is_image
 from texkit.io.regions import file_of
 from texkit.io.video import is_video
-
-if TYPE_CHECKING:
-    from texkit.io.store import Store
 
 STDIN = "standard input"
 HEAD = 8192
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How to read an input that turns out to be a data set."""
+
+    part: str | None = None  # train, val, test or all, if the user named one
+    format: str | None = None  # of the annotations, if the user named it
+    held_out: bool = False  # whether the usual part is the one to measure on, rather than train
+
+
 class Input:
     """A file, a folder or (as `-` or None) standard input, which can be examined before use."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, expected: str) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None, expected: str, reading: Reading | None = None
+    ) -> None:
+        self.reading = reading or Reading()
+        self.opened: Any = None  # what it was parsed into, for those who ask again
         self.path = None if path in (None, "-") else os.fspath(path or "")
         self.name, self.expected = STDIN if self.path is None else self.path, expected
         # Paths in a file are tried against its folder. A pipe has none.
@@ -39,12 +50,6 @@ class Input:
         if self.path and (is_image(file_of(self.path)) or is_video(self.path)):
             return False
         return self.head.startswith(b"PK\x03\x04")
-
-    @cached_property
-    def store(self) -> "Store":
-        from texkit.io.store import Store
-
-        return Store(self)
 
     @cached_property
     def stream(self) -> io.BufferedReader:

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.parallel import batched, imap
+from texkit.base.progress import log
+from texkit.base.types import Array, Size
 from texkit.io.images import BadImage
 from texkit.io.sources import Source
-from texkit.parallel import batched, imap
-from texkit.progress import log
-from texkit.types import Array, Size
 
 R = TypeVar("R")
 Mapper = Callable[..., Iterator[Any]]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
 from texkit.io.regions import file_of
 
 

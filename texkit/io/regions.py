@@ -2,7 +2,7 @@
 
 import re
 
-from texkit.boxes import Box
+from texkit.geometry.boxes import Box
 
 _NUMBER = r"(-?[\d.]+(?:e[-+]\d+)?)"
 _NAME = re.compile(rf"(.*)#xywh={','.join([_NUMBER] * 4)}(?:&angle={_NUMBER})?", re.DOTALL)

@@ -4,19 +4,24 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from texkit.boxes import Box
-from texkit.cropping import cut_box
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.types import Array, Size
+from texkit.geometry.boxes import Box
+from texkit.geometry.cropping import cut_box
 from texkit.io import images, tables, video
+from texkit.io.folders import walk
+from texkit.io.formats.annotations import holds_boxes, read_boxes
 from texkit.io.images import BadImage
-from texkit.io.inputs import Input
+from texkit.io.inputs import Input, Reading
 from texkit.io.regions import file_of, split_region
-from texkit.types import Array, Size
+
+if TYPE_CHECKING:
+    from texkit.io.store import Store
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,11 @@ class Source:
         return [box.scaled(sx, sy) for box in boxes]
 
 
-def open_inputs(names: Sequence[str] | None, expected: str = "images") -> list[Input]:
+def open_inputs(
+    names: Sequence[str] | None, expected: str = "images", reading: Reading | None = None
+) -> list[Input]:
     """No names at all stand for standard input."""
-    return [Input(name, expected) for name in names or ["-"]]
+    return [Input(name, expected, reading) for name in names or ["-"]]
 
 
 def find_images(inputs: Iterable[Input], frames: str | None = None) -> Iterator[Source]:
@@ -85,34 +92,17 @@ def _some(items: Iterator[Any]) -> Iterator[Any] | None:
     return next((chain([first], items) for first in items), None)
 
 
+def store_of(source: Input) -> "Store":
+    """The store that an input holds. It is opened once, since a pipe cannot be read again."""
+    from texkit.io.store import Store
+
+    source.opened = source.opened or Store(source)
+    return source.opened
+
+
 def histories(inputs: Iterable[Input]) -> list[Any]:
     """The history of each input that is a store."""
-    return [source.store.history for source in inputs if source.is_store]
-
-
-def walk(folder: str) -> Iterator[str]:
-    """The visible files under a folder, in sorted order, outside stores."""
-    with os.scandir(folder) as listing:
-        entries = sorted((entry.name, entry.is_dir()) for entry in listing)
-    for name, is_folder in entries:
-        path = os.path.join(folder, name)
-        if name.startswith(".") or name == "__MACOSX":
-            continue
-        if not is_folder:
-            yield path
-        elif not os.path.exists(os.path.join(path, "zarr.json")) and not _loops(path):
-            yield from walk(path)
-
-
-def _loops(path: str) -> bool:
-    """Whether this is a link back to a folder that we came through."""
-    if not os.path.islink(path):
-        return False
-    parent = os.path.abspath(path)
-    while parent != (parent := os.path.dirname(parent)):
-        if os.path.samefile(parent, path):
-            return True
-    return False
+    return [store_of(source).history for source in inputs if source.is_store]
 
 
 def _images(source: Input, frames: str | None) -> Iterator[Source]:
@@ -126,7 +116,7 @@ def _images(source: Input, frames: str | None) -> Iterator[Source]:
     elif source.is_store:
         from texkit.io.batches import read_patches
 
-        for name, pixels, size in read_patches(source.store.of_kind("patches")):
+        for name, pixels, size in read_patches(store_of(source).of_kind("patches")):
             yield Source(name, pixels, original=size)
     elif source.is_folder and (paths := _some(filter(images.is_image, walk(source.name)))):
         yield from map(Source, paths)
@@ -146,8 +136,6 @@ def _images(source: Input, frames: str | None) -> Iterator[Source]:
 
 
 def _listed(source: Input) -> Iterable[str]:
-    from texkit.io.annotations import holds_boxes, read_boxes  # which find images too
-
     if holds_boxes(source):
         return dict.fromkeys(photo.name for photo in read_boxes([source], skip_bad=True))
     return [] if source.is_folder else tables.read_list(source)

@@ -13,10 +13,10 @@ import zarr
 from zarr.buffer.cpu import Buffer
 from zarr.storage import MemoryStore
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.types import Array
 from texkit.io import atomic
 from texkit.io.inputs import Input
-from texkit.types import Array
 
 FORMAT = 1
 ROOT = "zarr.json"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
 from texkit.io.inputs import Input, rebaser
 
 PREAMBLE = 30  # lines that may stand above the header

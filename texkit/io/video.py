@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from texkit.errors import InputError, UsageError
-from texkit.types import Array
+from texkit.base.errors import InputError, UsageError
+from texkit.base.types import Array
 
 SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 

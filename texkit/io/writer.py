@@ -11,10 +11,10 @@ import numpy as np
 import zarr
 from zarr.storage import MemoryStore
 
-from texkit.errors import InputError
+from texkit.base.errors import InputError
+from texkit.base.types import Array
 from texkit.io import atomic
 from texkit.io.store import CHUNK_BYTES, FORMAT, ROOT
-from texkit.types import Array
 
 Sink = Callable[[str, bytes], None]
 

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from texkit.evaluate import Curve
+from texkit.metrics.curves import Curve
 from texkit.show.figures import figure, literal, tidy
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
 from texkit.io.atomic import new_file
 
 OBJECT, BACKGROUND = "#c2362b", "#2a6fb0"

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from texkit.boxes import Box, to_poses, turn
-from texkit.types import Array
+from texkit.base.types import Array
+from texkit.geometry.boxes import Box, to_poses, turn
 
 COLOURS = ("#2ee56b", "#ffd21f", "#35c4ff", "#ff6ad5", "#ff8a3d", "#b69cff", "#ff5252", "#9ef0e0")
 IGNORED = "#b0b0b0"

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from texkit.errors import UsageError
+from texkit.base.errors import UsageError
+from texkit.base.types import Array
 from texkit.features.families import FAMILIES
 from texkit.features.measurements import support
-from texkit.rank.density import BINS, critical_values, tail_mass
+from texkit.models.rank.density import BINS, critical_values, tail_mass
 from texkit.show.figures import BACKGROUND, OBJECT, figure, picture, tidy
-from texkit.types import Array
 
 BEST = 3  # of each family
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from texkit.base.types import Array
 from texkit.io.regions import file_of
 from texkit.show.figures import figure, literal, picture
-from texkit.types import Array
 
 Named = Sequence[tuple[str, Array]]
 

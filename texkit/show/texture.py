@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from texkit.base.types import Array
 from texkit.features.pyramid import Pyramids, Transform
+from texkit.models.texture.models import ClusterModel, TextureModel
+from texkit.models.texture.parzen import Parzen
 from texkit.show.figures import BACKGROUND, OBJECT, figure, literal, picture, tidy
-from texkit.texture.models import ClusterModel, TextureModel
-from texkit.texture.parzen import Parzen
-from texkit.types import Array
 
 
 def bands(pyramids: Pyramids, name: str) -> Figure:

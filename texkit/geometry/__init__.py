@@ -1,0 +1,1 @@
+"""Boxes and detections, their overlaps and suppression, and resampling."""

@@ -1,0 +1,103 @@
+"""Boxes, and the photos that they are on."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from texkit.base.errors import InputError
+from texkit.base.progress import log
+from texkit.base.types import Array, Size
+
+ABSURD = 10  # times the size of its image, for a box
+
+
+class Box(NamedTuple):
+    """`x, y` is the top-left corner. `angle` then turns the box anticlockwise about its centre."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+    score: float | None = None
+    label: str = ""
+    angle: float = 0.0
+    ignore: bool = False  # neither an object nor background
+
+    @property
+    def size(self) -> Size:
+        return max(round(self.w), 1), max(round(self.h), 1)
+
+    def scaled(self, sx: float, sy: float) -> "Box":
+        x, y, w, h = (round(v * s, 1) for v, s in zip(self[:4], (sx, sy, sx, sy), strict=True))
+        return self._replace(x=x, y=y, w=w, h=h)
+
+
+@dataclass
+class Photo:
+    name: str
+    boxes: list[Box] = field(default_factory=list)
+    frame: int | None = None  # in a video
+    size: Size | None = None
+    written: str = ""  # the name as its file spelled it
+
+    def usable(self, size: Size | None) -> list[Box]:
+        """The boxes that cover some of the image. Each of the others is named."""
+        width, height = size or (np.inf, np.inf)
+        kept = []
+        for box in self.boxes:
+            if box.w <= 0 or box.h <= 0:
+                fault = "has no area"
+            elif box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
+                fault = "lies outside the image"
+            elif max(box.w, box.h) > ABSURD * max(width, height):
+                fault = "is far larger than the image"
+            else:
+                kept.append(box)
+                continue
+            log.warning("%s: skipped the box %g %g %g %g, which %s", self.name, *box[:4], fault)
+        return kept
+
+
+def labels_of(photos: list[Photo]) -> list[str]:
+    return sorted({box.label for photo in photos for box in photo.boxes} - {""})
+
+
+def require_stills(photos: list[Photo]) -> None:
+    if video := next((photo for photo in photos if photo.frame is not None), None):
+        raise InputError(f"{video.name}: this tool takes boxes on photos, not on a video's frames")
+
+
+def with_label(photos: list[Photo], label: str | None) -> list[Photo]:
+    """Keep the boxes of one class, which must be named if there are several."""
+    present = labels_of([replace(p, boxes=[b for b in p.boxes if not b.ignore]) for p in photos])
+    if label is None and len(present) > 1:
+        raise InputError(f"there are several labels; choose with --label: {', '.join(present)}")
+    if label is None or not present:
+        return photos
+    if label not in present:
+        raise InputError(f"no box has the label {label}; those present: {', '.join(present)}")
+    return [replace(p, boxes=[b for b in p.boxes if b.label in (label, "")]) for p in photos]
+
+
+def to_poses(boxes: list[Box]) -> Array:
+    """(centre x, centre y, w, h, angle) rows: the form that the algorithms work in."""
+    rows = [(b.x + b.w / 2, b.y + b.h / 2, b.w, b.h, b.angle) for b in boxes]
+    return np.array(rows, float).reshape(-1, 5)
+
+
+def overlaps(a: Array, b: Array, of_first: bool = False) -> Array:
+    """Intersection over union of each pair of poses, taken upright; or over the first's area."""
+    a, b = a[:, None], b[None]
+    low = np.maximum(a[..., :2] - a[..., 2:4] / 2, b[..., :2] - b[..., 2:4] / 2)
+    high = np.minimum(a[..., :2] + a[..., 2:4] / 2, b[..., :2] + b[..., 2:4] / 2)
+    shared = (high - low).clip(0).prod(-1)
+    area = a[..., 2] * a[..., 3]
+    return shared / (area if of_first else area + b[..., 2] * b[..., 3] - shared)
+
+
+def turn(offsets: Array, degrees: Array) -> Array:
+    """Offsets in the frames of turned boxes, as offsets on the photo."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    x, y = offsets.T
+    return np.column_stack([cos * x + sin * y, cos * y - sin * x])

@@ -1,0 +1,1 @@
+"""General learners: a linear SVM, k-means and boosted trees."""

@@ -1,0 +1,1 @@
+"""Measuring a model, and setting its thresholds: ROC, matching boxes, and AP."""

@@ -1,0 +1,199 @@
+"""Training the cascade: vary the objects, fit, find the mistakes, and fit again."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from texkit.base.parallel import imap
+from texkit.base.progress import log, track
+from texkit.base.types import Array
+from texkit.features.palette import learn_palette
+from texkit.learn import svm
+from texkit.models.cascade import augment, bootstrap, recipe, symmetry, trees
+from texkit.models.cascade.calibration import Forecast, calibrate
+from texkit.models.cascade.detector import Detector
+from texkit.models.cascade.examples import Examples
+from texkit.models.cascade.recipe import Recipe
+from texkit.models.cascade.regression import fit_moves
+from texkit.models.cascade.scenes import Scene
+from texkit.models.cascade.window import Features
+
+COST = 8.0  # of the SVMs, summed over the examples; it grows once there are over 500 objects
+GAIN = 0.015  # of a unit of oriented energy, against a code
+PASSES = 10
+WIDER = 2.2  # the regression learns from errors this much larger than the jitter
+SEARCHED = 6000  # pixels of levels, for each negative that is wanted
+BATCH = 256
+
+
+def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Detector:
+    """A detector, whose history says what was chosen. `mistakes` are known false positives."""
+    trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
+    colour = "colour" if examples.colour else "grey"
+    log.info(
+        "%d object%s, %d variations of each, in a window of %dx%d, in %s",
+        len(examples), "s" * (len(examples) > 1), trainer.copies, *trainer.window.patch, colour,
+    )  # fmt: skip
+    if trainer.turns > 1:
+        log.info("they have no upright, so each is learned in %d turns", trainer.turns)
+    for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
+        pass
+    log.info("%s", trainer.forecast)
+    model = replace(trainer.model, cutoff=trainer.forecast.threshold)
+    facts = {
+        "colour": examples.colour,
+        "objects": len(examples),
+        "held_out": asdict(trainer.forecast),
+    }
+    model.history = [{"tool": "tk-train", "settings": asdict(trainer.choices) | facts}]
+    return model
+
+
+class _Trainer:
+    forecast: Forecast
+
+    def __init__(self, examples: Examples, choices: Recipe, optional_trees: bool) -> None:
+        assert choices.window and choices.copies and choices.rounds
+        self.rounds = choices.rounds
+        self.examples, self.choices, self.copies = examples, choices, choices.copies
+        self.rng = np.random.default_rng(choices.seed)
+        self.fit, self.held = examples.split(self.rng)
+        self.window = recipe.choose_window(examples, choices.window)
+        self.aspects = recipe.choose_aspects(examples)
+        self.count = int(6 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
+        self.optional_trees = optional_trees
+        self.turns = choices.turns or self._count_turns()
+        self.choices = replace(choices, turns=self.turns)
+        if examples.colour:
+            self._learn_colours()
+        self.specs = trees.random_ranklets(self.window.patch, self.rng)
+        # Per stage, the (features, ranklets) of each batch of patches.
+        self.positives: list[tuple[Features, Array]] = []
+        self.easy: list[tuple[Features, Array]] = []
+        self.hard: list[tuple[Features, Array]] = []
+
+    def steps(self, mistakes: Examples | None) -> Iterator[None]:
+        """Fit on most of the examples, judge on the rest, and then learn from those too."""
+        self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
+        count = self.count // 3
+        pieces = self.fit.cut(self.window, augment.parts(count, self.rng))
+        self.easy = self._describe(np.concatenate([self._random(self.count, self.rng), pieces]))
+        self.hard = list(self.easy)
+        if mistakes:
+            count = max(min(40 * len(mistakes), self.count), len(mistakes))
+            known = self._describe(self._vary(mistakes, count)[0])
+            self.easy, self.hard = self.easy + known, self.hard + known
+        self.model = Detector(
+            self.window, self.aspects, *recipe.choose_sizes(self.examples, self.window),
+            recipe.stays_inside(self.examples), self.choices.mirror,
+            self.window.blank(dense=True), (0, 0), self.window.blank(),
+            self._regress(self.fit),
+        )  # fmt: skip
+        self._refit()
+        if not self.choices.mirror:
+            self._refuse_mirror_images()
+        yield
+        for number in range(self.rounds):
+            self._mine(self.fit.scenes, first=number == 0)
+            self._refit(with_trees=number == self.rounds - 1)
+            yield
+        self._judge()
+        yield
+        self.positives += self._describe(self._vary(self.held, self.copies * len(self.held))[0])
+        if len(self.held) > len(self.fit) / 10:
+            self.model = replace(self.model, moves=self._regress(self.examples))
+        self._mine(self.examples.scenes)
+        self._refit(with_trees=True)
+        yield
+
+    def _judge(self) -> None:
+        """Set the threshold. Unasked-for trees go if the held-out examples fare worse with them."""
+        self.forecast = calibrate(self.model, self.held)
+        if self.optional_trees and self.model.trees:
+            simpler = replace(self.model, trees=None)
+            if (forecast := calibrate(simpler, self.held)).f1 > self.forecast.f1 + 0.01:
+                self.model, self.forecast = simpler, forecast
+                self.choices = replace(self.choices, trees=0)
+
+    def _count_turns(self) -> int:
+        # Signs and text have an upright, however faint.
+        if not self.choices.mirror or len(self.examples) not in symmetry.OBJECTS:
+            return 1
+        rng = np.random.default_rng(self.choices.seed)  # its own, so --turns changes nothing else
+        return symmetry.count_turns(self.examples, self.window, self._random(500, rng), rng)
+
+    def _learn_colours(self) -> None:
+        self.window = replace(self.window, palette=np.zeros(0))
+        patches = np.concatenate([self._vary(self.fit, 300)[0], self._random(300, self.rng)])
+        pixels = np.moveaxis(patches[:, :, 2::6, 2::6], 1, -1).reshape(-1, 3)
+        self.window = replace(self.window, palette=learn_palette(self.rng.permutation(pixels)))
+
+    def _vary(self, examples: Examples, count: int, spread: float = 1.0) -> tuple[Array, Array]:
+        """Patches of the objects, and the error in the pose of each."""
+        moves = augment.jitter(count, spread * self.choices.jitter, self.rng)
+        copy, which = np.divmod(np.arange(count), max(len(examples), 1))
+        mirrored = ((copy + which) % 2 == 1) & self.choices.mirror
+        patches = examples.cut(self.window, moves, copy // 2 % self.turns * 360 / self.turns)
+        patches[mirrored] = patches[mirrored, ..., ::-1]
+        moves[mirrored] *= (-1, 1, 1, 1, -1)
+        return patches, moves
+
+    def _random(self, count: int, rng: np.random.Generator) -> Array:
+        aspect = self.aspects[len(self.aspects) // 2]
+        return bootstrap.random_patches(self.fit.scenes, self.window, aspect, count, rng)
+
+    def _describe(self, patches: Array, ranked: bool = True) -> list[tuple[Features, Array]]:
+        def describe(job: tuple[int, np.random.Generator]) -> tuple[Features, Array]:
+            batch = augment.degrade(patches[job[0] : job[0] + BATCH], job[1])
+            wanted = ranked and self.choices.trees
+            bins = trees.ranklet_bins(batch, self.specs) if wanted else batch[:0]
+            return self.window.features(batch), bins
+
+        starts = range(0, len(patches), BATCH)
+        return list(imap(describe, list(zip(starts, self.rng.spawn(len(starts)), strict=True))))
+
+    def _regress(self, examples: Examples) -> Array:
+        patches, errors = self._vary(examples, min(self.copies * len(examples), 10_000), WIDER)
+        batches = self._describe(patches, ranked=False)
+        values = np.concatenate([features.values for features, _ in batches])
+        return fit_moves(values, errors, len(examples))
+
+    def _refuse_mirror_images(self) -> None:
+        """Make negatives of those mirror images that do not simply look like the object."""
+        patches = self._vary(self.fit, self.count // 2)[0]
+        own, mirrored = (
+            self.model.fine(*self.window.features(p)) for p in (patches, patches[..., ::-1])
+        )
+        if np.median(mirrored) < np.median(own) - 0.4:
+            self.hard += self._describe(np.ascontiguousarray(patches[..., ::-1]))
+
+    def _mine(self, scenes: list[Scene], first: bool = False) -> None:
+        # A young model errs everywhere, so it needs to be shown less.
+        pixels = SEARCHED * self.count / (3 if first else 1)
+        chosen = bootstrap.views(self.model, scenes, pixels, self.rng)
+        easy, hard = map(self._describe, bootstrap.mine(self.model, chosen, self.count, self.rng))
+        self.easy += easy
+        self.hard += hard + easy * first
+
+    def _refit(self, with_trees: bool = False) -> None:
+        rng, cost = self.rng.spawn(1)[0], COST * max(len(self.examples) / 500, 1) ** 0.3
+
+        def fit(stage: str) -> Any:
+            batches = self.positives + (self.easy if stage == "dense" else self.hard)
+            objects = sum(len(features.codes) for features, _ in self.positives)
+            labels = np.arange(sum(len(features.codes) for features, _ in batches)) < objects
+            if stage == "trees":
+                bins = np.concatenate([ranked for _, ranked in batches])
+                return trees.boost(self.specs, bins, labels, self.choices.trees or 0, rng)
+            blank = self.window.blank(dense=stage == "dense")
+            codes = np.concatenate([f.codes[:, : len(blank.starts)] for f, _ in batches])
+            values = np.concatenate([f.values[:, : len(blank.weights)] for f, _ in batches])
+            costs = np.where(labels, 0.5 * (~labels).sum() / objects, 1) * cost / len(labels)
+            return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
+
+        stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
+        fitted = dict(zip(stages, imap(fit, stages), strict=True))
+        model = replace(self.model, bars=(-2.5, -2.5), **fitted)
+        self.model = replace(model, bars=bootstrap.dense_bars(model, self.fit.scenes, self.rng))

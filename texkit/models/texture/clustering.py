@@ -1,0 +1,71 @@
+"""The bottom-up clustering of §4.2.1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from texkit.base.jit import kernel
+from texkit.base.progress import track
+from texkit.base.types import Array
+from texkit.models.texture.near import first_near
+
+INSIGNIFICANT = 0.01  # the share of clusters that a pass must merge for another to follow
+
+
+@dataclass(frozen=True)
+class Clusters:
+    means: Array  # (clusters, components)
+    variances: Array
+    populations: Array
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, which: Array | slice) -> "Clusters":
+        return Clusters(self.means[which], self.variances[which], self.populations[which])
+
+    def __add__(self, other: "Clusters") -> "Clusters":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Clusters(*(np.concatenate(pair) for pair in pairs))
+
+    @classmethod
+    def singletons(cls, vectors: Array) -> "Clusters":
+        return cls(vectors, np.zeros(vectors.shape, np.float32), np.ones(len(vectors), np.int64))
+
+    def combined(self, owners: Array) -> "Clusters":
+        """Pool the clusters that share an owner, keeping track of mean, variance and count."""
+        populations = np.bincount(owners, self.populations)
+        means = np.zeros((len(populations), self.means.shape[1]))
+        variances = np.zeros(means.shape, np.float32)
+        _pool(self.means, self.variances, self.populations, owners, populations, means, variances)
+        return Clusters(means.astype(np.float32), variances, populations.astype(np.int64))
+
+
+def cluster(vectors: Array, thresholds: Array) -> Clusters:
+    """Merge near clusters, starting from one per vector, until the decrease is insignificant."""
+    clusters = Clusters.singletons(vectors)
+    while True:
+        before = len(clusters)
+        owners = np.empty(before, np.int64)
+        blocks = first_near(clusters.means, clusters.populations, thresholds, owners)
+        for _ in track(blocks, f"merging {before:,} clusters"):
+            pass
+        clusters = clusters.combined(owners)
+        if before - len(clusters) < INSIGNIFICANT * before:
+            return clusters
+
+
+@kernel
+def _pool(
+    means: Array, variances: Array, counts: Array, owners: Array,
+    totals: Array, pooled: Array, spread: Array,
+) -> None:  # fmt: skip
+    for i in range(len(owners)):
+        m = owners[i]
+        for c in range(means.shape[1]):
+            pooled[m, c] += counts[i] / totals[m] * means[i, c]
+    for i in range(len(owners)):
+        m = owners[i]
+        for c in range(means.shape[1]):
+            offset = means[i, c] - pooled[m, c]
+            spread[m, c] += counts[i] / totals[m] * (variances[i, c] + offset * offset)
