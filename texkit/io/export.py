@@ -3,19 +3,33 @@
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from texkit.base.errors import InputError
 from texkit.geometry.boxes import Box, Photo
 from texkit.io.atomic import new_text
-from texkit.io.inputs import rebaser
+from texkit.io.inputs import Input, rebaser
 from texkit.io.tables import TableWriter
 
 
+def box_format(form: str | None, output: str | None) -> str:
+    suffix = os.path.splitext(output or "")[1].lower()
+    return form or {".json": "coco", ".jsonl": "jsonl"}.get(suffix, "tsv")
+
+
+def is_table(form: str) -> bool:
+    return form in ("tsv", "csv", "jsonl")
+
+
 def write_boxes(
-    photos: Iterable[Photo], form: str, output: str | None, columns: list[str], labels: list[str]
+    photos: Iterable[Photo],
+    form: str,
+    output: str | None,
+    columns: list[str],
+    labels: list[str],
+    scanned: Sequence[Input] = (),
 ) -> None:
     """`columns` are those of a table or of JSON lines; `labels` number the classes."""
     if form == "yolo" and output not in (None, "-"):

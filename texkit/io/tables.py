@@ -4,11 +4,13 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
 from texkit.base.errors import InputError
+from texkit.io.atomic import new_text
 from texkit.io.inputs import Input, rebaser
 
 PREAMBLE = 30  # lines that may stand above the header
@@ -143,3 +145,10 @@ class TableWriter:
         elif value.lstrip("'").startswith(FORMULA):
             value = f"'{value}"
         return '"' + value.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', value) else value
+
+
+@contextmanager
+def new_table(output: str | None, columns: Sequence[str]) -> Iterator[TableWriter]:
+    with new_text(output) as stream:
+        yield (table := TableWriter(stream, columns, output))
+        table.write([])
