@@ -1,0 +1,77 @@
+"""A quantised ResNet as an ONNX graph, ready to run."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from texkit.base.types import Array
+from texkit.features.onnx_file import Graph
+from texkit.features.resnet import GREY, SIGNED_STEP, Convolution
+
+if TYPE_CHECKING:
+    from texkit.features.resnet import ResNet
+
+
+class Tensor(NamedTuple):
+    """Bytes that stand for `step * (byte - zero)`. A `zero` of 0 clips as a ReLU does."""
+
+    name: str
+    step: float = 1.0
+    zero: int = 0
+
+
+class QuantisedGraph(Graph):
+    def convolve(
+        self, source: Tensor, filters: Convolution, stride: int = 1, signed: bool = False
+    ) -> Tensor:
+        side = filters.weights.shape[-1]
+        zero = 128 if signed else 0
+        name = self.node(
+            "QLinearConv",
+            *_operand(source),
+            *(filters.weights, filters.gain, np.zeros(len(filters.gain), np.int8)),
+            *(np.float32(1), np.uint8(zero), filters.bias),
+            strides=[stride] * 2,
+            pads=[side // 2] * 2 + [(side - 1) // 2] * 2,
+        )
+        return Tensor(name, SIGNED_STEP if signed else 1.0, zero)
+
+    def add(self, a: Tensor, b: Tensor) -> Tensor:
+        operands = *_operand(a), *_operand(b), np.float32(1), np.uint8(0)
+        return Tensor(self.node("QLinearAdd", *operands, domain="com.microsoft"))
+
+
+def session(bank: "ResNet") -> onnxruntime.InferenceSession:
+    """It takes `image`, (n, h / 2, w / 2, 12) bytes, and gives the bytes of each level."""
+    graph, levels = QuantisedGraph(), {}
+    image = Tensor(graph.node("Transpose", "image", perm=[0, 3, 1, 2]), zero=GREY)
+    stem = bank.convolution("conv1")
+    stream = graph.convolve(image, stem._replace(weights=_fold_kernel(stem.weights)))
+    stream = Tensor(
+        graph.node("MaxPool", stream.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    )
+    for block in bank.blocks:
+        shrinks = f"{block}.downsample.0.weights" in bank.arrays
+        inner = graph.convolve(stream, bank.convolution(f"{block}.conv1"), 2 if shrinks else 1)
+        branch = graph.convolve(inner, bank.convolution(f"{block}.conv2"), signed=True)
+        if shrinks:
+            stream = graph.convolve(stream, bank.convolution(f"{block}.downsample.0"), 2, True)
+        stream = levels[block.partition(".")[0]] = graph.add(stream, branch)
+    outputs = [graph.node("Transpose", level.name, perm=[0, 2, 3, 1]) for level in levels.values()]
+    model = graph.model(inputs=["image"], outputs=outputs)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # callers run several images at once instead
+    options.enable_mem_pattern = False  # it would keep a plan for every size of image
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def _operand(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.name, np.float32(tensor.step), np.uint8(tensor.zero)
+
+
+def _fold_kernel(weights: Array) -> Array:
+    """The 7×7 filters at stride 2, as 4×4 filters on an image folded into 2×2 blocks."""
+    padded = np.pad(weights, ((0, 0), (0, 0), (1, 0), (1, 0)))
+    return padded.reshape(-1, 3, 4, 2, 4, 2).transpose(0, 3, 5, 1, 2, 4).reshape(-1, 12, 4, 4)
