@@ -1,16 +1,15 @@
 """A quantised ResNet as an ONNX graph, ready to run."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 
 from texkit.base.types import Array
 from texkit.features.onnx_file import Graph
-from texkit.features.resnet import GREY, SIGNED_STEP, Convolution
-
-if TYPE_CHECKING:
-    from texkit.features.resnet import ResNet
+from texkit.features.resnet_quantise import GREY, SIGNED_STEP, Convolution, stage_of
 
 
 class Tensor(NamedTuple):
@@ -42,22 +41,23 @@ class QuantisedGraph(Graph):
         return Tensor(self.node("QLinearAdd", *operands, domain="com.microsoft"))
 
 
-def session(bank: "ResNet") -> onnxruntime.InferenceSession:
+def session(arrays: Mapping[str, Array], blocks: Sequence[str]) -> onnxruntime.InferenceSession:
     """It takes `image`, (n, h / 2, w / 2, 12) bytes, and gives the bytes of each level."""
     graph, levels = QuantisedGraph(), {}
+    filters = partial(Convolution.named, arrays=arrays)
     image = Tensor(graph.node("Transpose", "image", perm=[0, 3, 1, 2]), zero=GREY)
-    stem = bank.convolution("conv1")
+    stem = filters("conv1")
     stream = graph.convolve(image, stem._replace(weights=_fold_kernel(stem.weights)))
     stream = Tensor(
         graph.node("MaxPool", stream.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     )
-    for block in bank.blocks:
-        shrinks = f"{block}.downsample.0.weights" in bank.arrays
-        inner = graph.convolve(stream, bank.convolution(f"{block}.conv1"), 2 if shrinks else 1)
-        branch = graph.convolve(inner, bank.convolution(f"{block}.conv2"), signed=True)
+    for block in blocks:
+        shrinks = f"{block}.downsample.0.weights" in arrays
+        inner = graph.convolve(stream, filters(f"{block}.conv1"), 2 if shrinks else 1)
+        branch = graph.convolve(inner, filters(f"{block}.conv2"), signed=True)
         if shrinks:
-            stream = graph.convolve(stream, bank.convolution(f"{block}.downsample.0"), 2, True)
-        stream = levels[block.partition(".")[0]] = graph.add(stream, branch)
+            stream = graph.convolve(stream, filters(f"{block}.downsample.0"), 2, True)
+        stream = levels[stage_of(block)] = graph.add(stream, branch)
     outputs = [graph.node("Transpose", level.name, perm=[0, 2, 3, 1]) for level in levels.values()]
     model = graph.model(inputs=["image"], outputs=outputs)
     options = onnxruntime.SessionOptions()
