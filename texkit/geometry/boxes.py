@@ -23,6 +23,8 @@ class Box(NamedTuple):
     label: str = ""
     angle: float = 0.0
     ignore: bool = False  # neither an object nor background
+    confidence: float | None = None  # the chance that a detection is right
+    error: str = ""  # in a table of mistakes: what is wrong with it
 
     @property
     def size(self) -> Size:
