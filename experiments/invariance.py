@@ -17,6 +17,7 @@ from experiments.report import report
 from texkit.base.types import Array
 from texkit.features.pyramid import Pyramids, Transform
 from texkit.features.steering import steered
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import cut_each
 from texkit.metrics.curves import roc
 from texkit.models.texture.clustering import cluster
@@ -52,10 +53,8 @@ def by_scale(vectors: Array) -> Array:
 
 
 def views(patches: Array, angles: Array | float, zooms: Array | float) -> Array:
-    poses = np.zeros((len(patches), 5)) + np.array([16, 16, SIDE, SIDE, 0])
-    poses[:, 2:4] *= np.reshape(zooms, (-1, 1))
-    poses[:, 4] = angles
-    return cut_each(patches, np.arange(len(patches)), poses, (SIDE, SIDE))
+    boxes = Detections.of([(16, 16)] * len(patches), SIDE * np.reshape(zooms, (-1, 1)), angles)
+    return cut_each(patches, np.arange(len(patches)), boxes, (SIDE, SIDE))
 
 
 def scorer(training: list[Array], normalise: Function, threshold: float) -> Function:

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 from PIL import Image
+from texkit.scanning.layout import Options
 
 import texkit
 from texkit.base.parallel import imap
@@ -16,7 +17,6 @@ from texkit.io.formats.annotations import read_boxes
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
 from texkit.metrics.curves import precision_recall
-from texkit.scanning.layout import Options
 from texkit.show.curves import plot_precision
 from texkit.show.figures import save
 from texkit.workflows.jobs import Scanning

@@ -7,18 +7,19 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import texkit
-from texkit.geometry import maxima
-from texkit.geometry.boxes import Box, overlaps, to_poses
+from texkit.geometry.boxes import Box
+from texkit.geometry.detections import Detections
+from texkit.geometry.overlap import best_iou
 from texkit.geometry.warp import Mipmap
 from texkit.io.sources import Source
-from texkit.learn import svm
+from texkit.learn import boosting, svm
 from texkit.models.cascade import trees
 from texkit.models.cascade.recipe import Recipe
 from texkit.models.cascade.scenes import Scene, pieces
 from texkit.models.cascade.training import train
 from texkit.models.cascade.votes import VoteTable
 from texkit.models.cascade.window import Window
-from texkit.scanning import layout
+from texkit.scanning import levels
 from texkit.workflows.examples import load_examples
 
 
@@ -29,7 +30,9 @@ def model(trained):
 
 def fit_of(found, boxes):
     """For each true box, its best overlap with what was found."""
-    return overlaps(to_poses([Box(*box) for box in boxes]), to_poses(found)).max(1, initial=0)
+    return best_iou(
+        Detections.from_boxes([Box(*box) for box in boxes]), Detections.from_boxes(found)
+    )
 
 
 @pytest.mark.parametrize("cells", [(8, 8), (13, 5), (3, 19)])
@@ -51,20 +54,6 @@ def test_dense_votes_equal_the_linear_stage_on_each_window(cells, colour):
     np.testing.assert_allclose(found.ravel(), stage(codes, codes[:, :0]), atol=0.02)
 
 
-@given(st.integers(0, 999))
-def test_merging_equals_plain_greedy_suppression(seed):
-    rng = np.random.default_rng(seed)
-    poses, scores = rng.uniform((0, 0, 10, 10, 0), (150, 80, 40, 40, 0), (60, 5)), rng.random(60)
-    inside = overlaps(poses, poses, of_first=True)
-    clash, kept = (
-        (overlaps(poses, poses) > maxima.SAME) | (np.maximum(inside, inside.T) > maxima.INSIDE),
-        [],
-    )
-    for i in np.argsort(-scores):
-        kept += [] if clash[i, kept].any() else [i]
-    np.testing.assert_array_equal(maxima.merge(poses, scores)[1], scores[kept])
-
-
 def test_trees_learn_what_no_single_split_can():
     rng = np.random.default_rng(0)
     specs = trees.random_ranklets((16, 16), rng)[:60]
@@ -72,7 +61,7 @@ def test_trees_learn_what_no_single_split_can():
     specs[:2] = (0, 4, 0, 8, 8), (0, 4, 8, 8, 8)
     bins = trees.ranklet_bins(patches, specs)
     labels = (bins[:, 0] > 7) == (bins[:, 1] > 7)
-    model = trees.boost(specs, bins[:2000], labels[:2000], 20, rng)
+    model = trees.RankletTrees(specs, boosting.boost(bins[:2000], labels[:2000], 20, rng))
     assert ((model(patches[2000:]) > 0) == labels[2000:]).mean() > 0.97
 
 
@@ -109,7 +98,7 @@ def test_turned_objects_are_found_with_their_angle(model, angle):
 def test_tiles_do_not_change_what_is_found(model, monkeypatch):
     pixels, boxes = samples.scene(np.random.default_rng(4))
     whole = texkit.scan(model, pixels)
-    monkeypatch.setattr(layout, "TILE", 16)
+    monkeypatch.setattr(levels, "TILE", 16)
     assert (fit_of(whole, boxes) > 0.7).all()
     assert (fit_of(texkit.scan(model, pixels), [box[:4] for box in whole]) > 0.9).all()
 
@@ -193,8 +182,8 @@ def test_training_gives_the_same_bytes_at_any_number_of_jobs(here):
 def test_the_pieces_of_a_large_photo_hold_each_object_once(seed, budget):
     rng = np.random.default_rng(seed)
     photo = Mipmap(rng.integers(0, 256, (1, 1500, 2300), np.uint8))
-    objects = np.column_stack([rng.integers(0, (2300, 1500), (3, 2)), [[30, 24, 0]] * 3])
-    parts = pieces(Scene(photo, objects.astype(float)), budget)
+    objects = Detections.of(rng.integers(0, (2300, 1500), (3, 2)), (30, 24))
+    parts = pieces(Scene(photo, objects), budget)
     patches = np.concatenate([part.photo.cut(part.objects, (30, 24)) for part in parts])
     assert sorted(map(bytes, patches)) == sorted(map(bytes, photo.cut(objects, (30, 24))))
     assert len(parts) == 6 if budget == 1e9 else len(parts) <= 3

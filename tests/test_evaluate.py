@@ -7,7 +7,8 @@ from pycocotools.cocoeval import COCOeval
 from sklearn import metrics
 
 from texkit.geometry.boxes import Box, Photo
-from texkit.metrics.curves import Curve, precision_recall, roc
+from texkit.metrics.curves import Curve, roc
+from texkit.workflows.evaluation import precision_recall
 
 scores = st.lists(st.integers(0, 9), min_size=1, max_size=40)
 

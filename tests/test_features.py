@@ -14,6 +14,7 @@ from texkit.features.colour import to_pixels, to_planes
 from texkit.features.contrast import equalise
 from texkit.features.energy import ANGLES, BANDS, oriented_energy
 from texkit.features.pyramid import Transform, tree_order
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap, halve
 
 seeds = st.integers(0, 2**32 - 1)
@@ -176,7 +177,7 @@ def test_cutting_equals_bilinear_interpolation(seed, angle):
     cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
     places = [cy - 0.5 + cos * v - sin * u, cx - 0.5 + cos * u + sin * v]
     expected = ndimage.map_coordinates(image.astype(float), places, order=1, mode="nearest")
-    patch = Mipmap(image[None]).cut(np.array([[cx, cy, w * sx, h * sy, angle]]), (w, h))
+    patch = Mipmap(image[None]).cut(Detections.of((cx, cy), (w * sx, h * sy), angle), (w, h))
     np.testing.assert_allclose(patch[0, 0], expected, atol=2.6)
 
 

@@ -85,7 +85,7 @@ def test_train(golden):
     steady = [
         line.partition("held_out")[0]
         for line in lines
-        if not any(w in line for w in ("bias", "bars", "cutoff"))
+        if not any(w in line for w in ("bias", "stage_thresholds", "calibration"))
     ]
     golden("train", "\n".join(steady))
 

@@ -27,7 +27,7 @@ def test_whatever_is_written_in_pieces_reads_back_in_others(
 ):
     monkeypatch.setattr("texkit.io.writer.CHUNK_BYTES", 64)
     with open_sink(path) as sink:
-        writer = Writer(sink, "test", [])
+        writer = Writer(sink, "patches", [])
         for part in np.array_split(array, pieces):
             writer.append("group/values", part)
         writer.append("names", np.array(names, "T"))

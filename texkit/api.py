@@ -11,8 +11,8 @@ from texkit.base.types import Array, Size
 from texkit.geometry.boxes import Box
 from texkit.io import images as files
 from texkit.io.sources import Source
-from texkit.scanning.layout import Options
 from texkit.scanning.model import Model
+from texkit.scanning.options import Options
 from texkit.workflows.jobs import Scanning, Scoring
 
 
@@ -47,7 +47,7 @@ def train(
     items = list(zip(sources, lists, strict=True))
     examples = load_examples(items, _sources(backgrounds), colour, seed=seed)
     model = training.train(examples, Recipe(window, mirror, seed=seed, turns=turns))
-    model.label = label
+    model.labels = (label,)
     return model
 
 

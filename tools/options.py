@@ -115,7 +115,9 @@ def load_models(
         label, _, path = entry.partition("=") if split else ("", "", entry)
         model = read_model(Store(path))
         if named:
-            model.label = label or model.label or re.sub(r"(\.zarr)?(\.zip)?$", "", Path(path).name)
+            model.labels = (
+                label or model.labels[0] or re.sub(r"(\.zarr)?(\.zip)?$", "", Path(path).name),
+            )
         models.append(model)
     return models, arguments if named else arguments[1:]
 

@@ -113,7 +113,7 @@ def _boxes(
     from texkit.geometry.boxes import labels_of, with_label
     from texkit.io.formats.annotations import read_boxes
     from texkit.io.sources import open_inputs, size_if_present
-    from texkit.metrics.curves import precision_recall
+    from texkit.workflows.evaluation import precision_recall
 
     inputs = open_inputs(tables, "boxes")
     found = read_boxes(inputs)

@@ -67,7 +67,7 @@ def main(
     from texkit.io.mapping import map_images
     from texkit.io.sources import find_images, open_inputs
     from texkit.io.video import is_video
-    from texkit.scanning.layout import Options
+    from texkit.scanning.options import Options
     from texkit.workflows.jobs import Scanning
 
     before_text(output, arguments)
@@ -94,7 +94,7 @@ def main(
     kind = form or FORMATS.get(os.path.splitext(output or "")[1].lower(), "tsv")
     if kind in ("tsv", "jsonl") and not (list_empty or rank):
         photos = (photo for photo in photos if photo.boxes)
-    labels = list(dict.fromkeys(m.label for m in models))
+    labels = list(dict.fromkeys(label for m in models for label in m.labels))
     columns = ["image", "x", "y", "w", "h", "score"]
     columns += ["label"] * any(labels) + ["angle"] * (rotate > 0) + ["frame"] * videos
     write_boxes(photos, kind, output, columns, labels)

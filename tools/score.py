@@ -67,7 +67,7 @@ def main(
             best = zip(names, scores.max(1).tolist(), scores.argmax(1), strict=True)
             table.write(
                 [name, score]
-                + [models[k].label] * bool(model)
+                + [models[k].labels[0]] * bool(model)
                 + ([int(score >= cutoffs[k])] if accept else [])
                 for name, score, k in best
             )

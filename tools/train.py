@@ -116,6 +116,6 @@ def main(
         loaded = load_examples(items, list(find_images(grounds)), colour, skip_bad, seed)
         model = train(loaded, choices, load_mistakes(known, loaded.colour, skip_bad))
         labels = (box.label for _, boxes in items for box in boxes or [] if not box.ignore)
-        model.label = label or next(labels, "")
+        model.labels = (label or next(labels, ""),)
         writer.history += model.history
         write_record(writer, model)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import skimage.data
+from texkit.scanning.layout import Options
 
 import texkit
 from experiments.bench import peers
@@ -21,7 +22,6 @@ from texkit.io.formats.annotations import read_boxes
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
 from texkit.metrics.curves import precision_recall
-from texkit.scanning.layout import Options
 from texkit.workflows.jobs import Scanning
 
 DLIB_COSTS = (5, 50)

@@ -7,7 +7,7 @@ import numpy as np
 
 from texkit.base.errors import InputError
 from texkit.base.progress import log
-from texkit.base.types import Array, Size
+from texkit.base.types import Size
 
 ABSURD = 10  # times the size of its image, for a box
 
@@ -80,26 +80,3 @@ def with_label(photos: list[Photo], label: str | None) -> list[Photo]:
     if label not in present:
         raise InputError(f"no box has the label {label}; those present: {', '.join(present)}")
     return [replace(p, boxes=[b for b in p.boxes if b.label in (label, "")]) for p in photos]
-
-
-def to_poses(boxes: list[Box]) -> Array:
-    """(centre x, centre y, w, h, angle) rows: the form that the algorithms work in."""
-    rows = [(b.x + b.w / 2, b.y + b.h / 2, b.w, b.h, b.angle) for b in boxes]
-    return np.array(rows, float).reshape(-1, 5)
-
-
-def overlaps(a: Array, b: Array, of_first: bool = False) -> Array:
-    """Intersection over union of each pair of poses, taken upright; or over the first's area."""
-    a, b = a[:, None], b[None]
-    low = np.maximum(a[..., :2] - a[..., 2:4] / 2, b[..., :2] - b[..., 2:4] / 2)
-    high = np.minimum(a[..., :2] + a[..., 2:4] / 2, b[..., :2] + b[..., 2:4] / 2)
-    shared = (high - low).clip(0).prod(-1)
-    area = a[..., 2] * a[..., 3]
-    return shared / (area if of_first else area + b[..., 2] * b[..., 3] - shared)
-
-
-def turn(offsets: Array, degrees: Array) -> Array:
-    """Offsets in the frames of turned boxes, as offsets on the photo."""
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    x, y = offsets.T
-    return np.column_stack([cos * x + sin * y, cos * y - sin * x])

@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image
 
 from texkit.base.types import Array, Size
-from texkit.geometry.boxes import Box, overlaps, to_poses
+from texkit.geometry.boxes import Box
+from texkit.geometry.detections import Detections
+from texkit.geometry.overlap import largest, overlaps
 
 GROWTH = 1.1  # between the sizes of random windows
 CLEAR = 0.1  # the share of a background window, or of an object, that the other may cover
@@ -61,6 +63,6 @@ def _shapes(size: Size, window: Size) -> list[Size]:
 
 
 def _clear_of(boxes: list[Box], objects: list[Box]) -> list[Box]:
-    a, b = to_poses(boxes), to_poses(objects)
-    covered = np.maximum(overlaps(a, b, of_first=True), overlaps(b, a, of_first=True).T)
-    return [box for box, row in zip(boxes, covered, strict=True) if (row <= CLEAR).all()]
+    pairs = overlaps(Detections.from_boxes(boxes), Detections.from_boxes(objects))
+    covered = largest(pairs.first, np.maximum(pairs.of_first, pairs.of_second), len(boxes))
+    return [box for box, share in zip(boxes, covered, strict=True) if share <= CLEAR]

@@ -8,6 +8,7 @@ from texkit.base import simd
 from texkit.base.jit import inline, kernel, plain
 from texkit.base.simd import cast, gather_pairs, load, store
 from texkit.base.types import Array, Size
+from texkit.geometry.detections import Detections
 
 LANES = 16
 _STEPS = np.arange(LANES, dtype=np.float32)
@@ -38,18 +39,19 @@ class Mipmap:
         return self.data[: self.planes * height * width].reshape(self.planes, height, width)
 
     def cut(
-        self, poses: Array, size: Size, planes: int | None = None, first: Array | None = None
+        self, boxes: Detections, size: Size, planes: int | None = None, first: Array | None = None
     ) -> Array:
-        """Resample each pose to `size`: (n, planes, h, w). The photo's edges extend outwards.
+        """Resample each box to `size`: (n, planes, h, w). The photo's edges extend outwards.
 
-        A negative width mirrors the patch. `first` gives the plane that each pose starts at.
+        A negative width mirrors the patch. `first` gives the plane that each box starts at.
         """
-        shape = len(poses), planes or self.planes, size[1], size[0]
-        first = np.zeros(len(poses), np.int64) if first is None else plain(first, np.int64)
+        shape = len(boxes), planes or self.planes, size[1], size[0]
+        first = np.zeros(len(boxes), np.int64) if first is None else plain(first, np.int64)
         out = np.empty(shape[0] * shape[1] * shape[2] * shape[3] + LANES, np.uint8)
         places = np.empty((2, size[0] + LANES), np.int32)
-        line, poses = np.empty(self.size[0] + 2 * LANES, np.uint16), plain(poses, np.float64)
-        _cut(self.data, self.octaves, poses, first, shape[1], *size, _STEPS, places, line, out)
+        line = np.empty(self.size[0] + 2 * LANES, np.uint16)
+        geometry = (plain(part, float) for part in (boxes.centres, boxes.sizes, boxes.angles))
+        _cut(self.data, self.octaves, *geometry, first, shape[1], *size, _STEPS, places, line, out)
         return out[:-LANES].reshape(shape)
 
 
@@ -64,10 +66,10 @@ def halve(images: Array) -> Array:
     return data[images.size :].reshape(shape)
 
 
-def cut_each(images: Array, which: Array, poses: Array, size: Size) -> Array:
-    """Cut each pose from its own one of (n, planes, h, w) images."""
+def cut_each(images: Array, which: Array, boxes: Detections, size: Size) -> Array:
+    """Cut each box from its own one of (n, planes, h, w) images."""
     planes = images.shape[1]
-    return Mipmap(images.reshape(-1, *images.shape[2:])).cut(poses, size, planes, which * planes)
+    return Mipmap(images.reshape(-1, *images.shape[2:])).cut(boxes, size, planes, which * planes)
 
 
 @kernel
@@ -114,17 +116,17 @@ def _across(left: Array, right: Array, share: Array) -> Array:
 
 @kernel
 def _cut(
-    data: Array, octaves: Array, poses: Array, first: Array, planes: int, w: int, h: int,
-    steps: Array, places: Array, line: Array, out: Array,
+    data: Array, octaves: Array, centres: Array, sizes: Array, angles: Array, first: Array,
+    planes: int, w: int, h: int, steps: Array, places: Array, line: Array, out: Array,
 ) -> None:  # fmt: skip
     # Each store spills past its row, so the output is written strictly in order.
     lanes, at, spare = load(steps, 0, LANES), 0, places.shape[1]
-    for n in range(len(poses)):
-        sx, sy, angle = poses[n, 2] / w, poses[n, 3] / h, np.radians(poses[n, 4])
+    for n in range(len(angles)):
+        sx, sy, angle = sizes[n, 0] / w, sizes[n, 1] / h, np.radians(angles[n])
         k = min(max(int(0.5 * np.log2(abs(sx * sy)) + 0.25), 0), len(octaves) - 1)
         start, width, height = octaves[k, 0], octaves[k, 1], octaves[k, 2]
         cos, sin = np.cos(angle) * 0.5**k, np.sin(angle) * 0.5**k
-        cx, cy = poses[n, 0] * 0.5**k - 0.5, poses[n, 1] * 0.5**k - 0.5
+        cx, cy = centres[n, 0] * 0.5**k - 0.5, centres[n, 1] * 0.5**k - 0.5
         if angle == 0:  # every row then reads the same columns
             for x in range(0, w, LANES):
                 columns = simd.minimum(lanes + x, w - 1) + (0.5 - w / 2)

@@ -18,7 +18,21 @@ from texkit.base.types import Array
 from texkit.io import atomic
 from texkit.io.inputs import Input
 
-FORMAT = 1
+# The version of each kind that this release writes. `Record.upgrade` reads the earlier ones.
+VERSIONS = {
+    "patches": 1,
+    "pyramids": 1,
+    "clusters": 2,
+    "texture-model": 2,
+    "parzen-model": 2,
+    "ranking": 1,
+    "rank-model": 2,
+    "detector": 2,
+    "detectors": 1,
+    "network": 1,
+    "normal-model": 1,
+    "heat-maps": 1,
+}
 ROOT = "zarr.json"
 CHUNK_BYTES = 1 << 22
 
@@ -41,11 +55,13 @@ class Store:
             attributes: Any = zarr.open_group(self._zarr, mode="r", zarr_format=3).attrs
             if "texkit_format" not in attributes:
                 raise InputError(f"{self.name}: expected {expected}, but got other zarr data")
-            if (version := attributes["texkit_format"]) > FORMAT:
+            self.version, self.kind = attributes["texkit_format"], attributes["kind"]
+            if self.kind not in VERSIONS:
+                raise InputError(f"{self.name}: is a store of {self.kind}, from a newer texkit")
+            if self.version > (newest := VERSIONS[self.kind]):
                 raise InputError(
-                    f"{self.name}: has format {version}, but this texkit reads up to {FORMAT}"
+                    f"{self.name}: has format {self.version}, but this texkit reads up to {newest}"
                 )
-            self.version, self.kind = version, attributes["kind"]
             self.settings, self.history = attributes["settings"], attributes["history"]
             self.arrays = {name: self._open(name) for name in attributes["arrays"]}
         if kinds:

@@ -14,7 +14,7 @@ from zarr.storage import MemoryStore
 from texkit.base.errors import InputError
 from texkit.base.types import Array
 from texkit.io import atomic
-from texkit.io.store import CHUNK_BYTES, FORMAT, ROOT
+from texkit.io.store import CHUNK_BYTES, ROOT, VERSIONS
 
 Sink = Callable[[str, bytes], None]
 
@@ -63,7 +63,7 @@ class Writer:
         for name in sorted(self._held):
             self._flush(name)
         self._group.attrs.update(
-            texkit_format=FORMAT,
+            texkit_format=VERSIONS[self.kind],
             kind=self.kind,
             settings=self.settings,
             history=self.history,

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from texkit.base.types import Array, Size
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import cut_each
 
 
@@ -18,8 +19,9 @@ def variations(
     sides = np.exp(0.05 * zoom)
     flips = np.where(mirror & (rng.random(count) < 0.5), -1, 1)
     centres = (0.5 + 0.025 * dx) * width, (0.5 + 0.025 * dy) * height
-    poses = np.column_stack([*centres, flips * sides * width, sides * height, 4 * turn])
-    moved = cut_each(patches[:, None], which, poses, (width, height))[:, 0]
+    sizes = flips * sides * width, sides * height
+    boxes = Detections.of(np.column_stack(centres), np.column_stack(sizes), 4 * turn)
+    moved = cut_each(patches[:, None], which, boxes, (width, height))[:, 0]
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     lit = moved * np.exp(0.2 * across[:, None, None] * x + 0.1 * down[:, None, None] * y)
     lit += rng.normal(0, 1, lit.shape) * (3 * strength * rng.random(count))[:, None, None]
@@ -41,8 +43,8 @@ def _scrambled(patches: Array, count: int, rng: np.random.Generator) -> Array:
     _, height, width = patches.shape
     size, side = (width, height), np.exp(rng.uniform(-0.9, 0, (count, 1)))
     centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - side)
-    poses = np.column_stack([centres * size, side * size, rng.uniform(0, 360, count)])
-    turned = cut_each(patches[:, None], np.arange(count) % len(patches), poses, size)[:, 0]
+    boxes = Detections.of(centres * size, side * size, rng.uniform(0, 360, count))
+    turned = cut_each(patches[:, None], np.arange(count) % len(patches), boxes, size)[:, 0]
     # A roll through the mirror image leaves no seam to be recognised by.
     tiled = np.pad(turned, ((0, 0), (0, height), (0, width)), "symmetric")
     ys, xs = ((rng.integers(n // 4, n, (count, 1)) + np.arange(n)) for n in (height, width))

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from texkit.features.energy import ANGLES, BANDS, CELL
-from texkit.models.cascade.detector import Detector
+from texkit.models.cascade.model import Cascade
 from texkit.show.figures import BACKGROUND, OBJECT, figure
 
 
-def weights(model: Detector) -> Figure:
+def weights(model: Cascade) -> Figure:
     """The edges that count for the object and against it, and where the vote tables matter most."""
     (w, h), (width, height) = model.frame.cells, model.frame.patch
     drawing = figure(11, 3.4 * min(height / width, 1.5) + 0.6)

@@ -4,7 +4,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from texkit.base.types import Array
-from texkit.geometry.boxes import Box, to_poses, turn
+from texkit.geometry.boxes import Box
+from texkit.geometry.detections import Detections, turn
 
 COLOURS = ("#2ee56b", "#ffd21f", "#35c4ff", "#ff6ad5", "#ff8a3d", "#b69cff", "#ff5252", "#9ef0e0")
 IGNORED = "#b0b0b0"
@@ -39,4 +40,4 @@ def _colour(box: Box, labels: list[str]) -> str:
 def _corners(box: Box) -> Array:
     """From the top left, clockwise."""
     offsets = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (box.w / 2, box.h / 2)
-    return turn(offsets, np.array(box.angle)) + to_poses([box])[:, :2]
+    return turn(offsets, np.array(box.angle)) + Detections.from_boxes([box]).centres

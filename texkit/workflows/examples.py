@@ -10,7 +10,8 @@ from texkit.base.parallel import imap
 from texkit.base.progress import log, track
 from texkit.base.types import Array, Size
 from texkit.features.colour import to_planes
-from texkit.geometry.boxes import Box, Photo, to_poses
+from texkit.geometry.boxes import Box, Photo
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap
 from texkit.io.images import resize
 from texkit.io.mapping import BATCH, map_images
@@ -113,13 +114,17 @@ def _scenes(job: tuple[Source, list[Box]], colour: bool, budget: int) -> list[Sc
     pixels = source.read(colour)
     height, width = pixels.shape[:2]
     boxes = Photo(source.name, boxes).usable((width, height))
-    objects, ignored = (to_poses([b for b in boxes if b.ignore == flag]) for flag in (False, True))
-    needed = OBJECT_SIDE**2 / objects[:, 2:4].prod(1).min(initial=np.inf) * width * height
+    objects, ignored = (
+        Detections.from_boxes([b for b in boxes if b.ignore == flag]) for flag in (False, True)
+    )
+    needed = OBJECT_SIDE**2 / objects.areas.min(initial=np.inf) * width * height
     if (target := max(min(budget, SCENE_PIXELS), needed)) < width * height / 1.5:
         pixels = _shrunk(pixels, target)
-    factors = np.array([pixels.shape[1] / width, pixels.shape[0] / height] * 2 + [1])
+    factors = np.array([pixels.shape[1] / width, pixels.shape[0] / height])
     photo = Mipmap(to_planes(pixels[None], colour)[0])
-    return pieces(Scene(photo, objects * factors, ignored * factors, 1 / factors[0]), budget)
+    return pieces(
+        Scene(photo, objects.scaled(factors), ignored.scaled(factors), 1 / factors[0]), budget
+    )
 
 
 def _tinted(images: list[Array]) -> bool:

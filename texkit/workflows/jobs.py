@@ -15,8 +15,8 @@ from texkit.io.images import resize
 from texkit.io.inputs import Input
 from texkit.io.mapping import Mapper, map_stacks
 from texkit.io.sources import Source, find_images, store_of
-from texkit.scanning.layout import Options
 from texkit.scanning.model import Model
+from texkit.scanning.options import Options
 from texkit.scanning.scanner import scan
 
 LARGE = 1 << 21  # pixels from which one photo is worth sharing between threads

@@ -1,39 +1,60 @@
-"""Dataclasses in stores: array fields become arrays, and the other fields settings."""
+"""Models and other records in stores: writing them, and reading any version into today's."""
 
-from dataclasses import fields, is_dataclass
-from importlib import import_module
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+import math
+import os
+from copy import deepcopy
+from dataclasses import MISSING, fields, is_dataclass
+from os import PathLike
+from pathlib import Path
+from pkgutil import resolve_name
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from texkit.base.errors import InputError
 from texkit.io.store import Store
-from texkit.io.writer import Writer
+from texkit.io.writer import Writer, open_sink
 from texkit.scanning.model import Model
 
 # Classes are named rather than imported, so that a tool loads only the method that it uses.
 CLASSES = {
-    "clusters": "texkit.models.texture.models.ClusterModel",
-    "texture-model": "texkit.models.texture.models.TextureModel",
-    "parzen-model": "texkit.models.texture.parzen.Parzen",
-    "ranking": "texkit.models.rank.saliency.Ranking",
-    "rank-model": "texkit.models.rank.model.RankModel",
-    "detector": "texkit.models.cascade.detector.Detector",
+    "clusters": "texkit.models.texture.models:ClusterModel",
+    "texture-model": "texkit.models.texture.models:TextureModel",
+    "parzen-model": "texkit.models.texture.parzen:Parzen",
+    "ranking": "texkit.models.rank.saliency:Ranking",
+    "rank-model": "texkit.models.rank.model:RankModel",
+    "detector": "texkit.models.cascade.model:Cascade",
+    "detectors": "texkit.models.cascade.several:Cascades",
+    "network": "texkit.models.network.model:Network",
+    "normal-model": "texkit.models.normal.model:NormalModel",
 }
 
 
+def load_model(path: str | PathLike[str]) -> Model:
+    return read_model(Store(os.fspath(path)))
+
+
+def save_model(model: Model, path: str | PathLike[str]) -> None:
+    with open_sink(Path(path)) as sink:
+        writer = Writer(sink, model.kind, model.history)
+        write_record(writer, model)
+        writer.finish()
+
+
 def write_record(writer: Writer, record: Any) -> None:
-    writer.settings = _flatten(record, "", writer)
+    writer.settings = _settings(record, "", writer)
 
 
 def read_record(store: Store) -> Any:
-    module, name = CLASSES[store.kind].rsplit(".", 1)
+    cls = resolve_name(CLASSES[store.kind])
     try:
-        record = _rebuild(getattr(import_module(module), name), "", store.settings, store)
-        if isinstance(record, Model) and not record.is_sound():
-            raise ValueError("its arrays do not fit each other")
-    except (LookupError, TypeError, ValueError) as error:
+        stored = _nested(store)
+        cls.upgrade(stored, store.version)
+        record = _rebuild(cls, stored, store.kind)
+        if not record.is_sound() or (isinstance(record, Model) and not _has_its_classes(record)):
+            raise ValueError("its settings and arrays do not fit each other")
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{store.name}: the store is damaged ({error})") from None
     record.history = store.history
     return record
@@ -50,28 +71,80 @@ def read_model(store: Store) -> Model:
     return model
 
 
-def _flatten(record: Any, prefix: str, writer: Writer) -> dict[str, Any]:
+def _has_its_classes(model: Model) -> bool:
+    counts = {len(model.labels)}
+    if calibration := model.calibration:
+        counts |= {len(calibration.thresholds), len(calibration.midpoints)}
+    return len(counts) == 1 and 0 not in counts
+
+
+def _is_branch(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or is_dataclass(value)
+
+
+def _settings(value: Any, path: str, writer: Writer) -> Any:
+    """A value as JSON takes it. The arrays within it go to the writer, named by their paths."""
+    if is_dataclass(value):
+        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name != "history"}
+    elif isinstance(value, tuple | list) and any(map(_is_branch, value)):
+        value = {str(number): item for number, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return value
     settings = {}
-    for field in fields(record):
-        value = getattr(record, field.name)
-        if isinstance(value, np.ndarray):
-            writer.append(prefix + field.name, value)
-        elif is_dataclass(value):
-            settings[field.name] = _flatten(value, f"{prefix}{field.name}/", writer)
+    for name, item in value.items():
+        if isinstance(item, np.ndarray):
+            writer.append(path + name, item)
         else:
-            settings[field.name] = value
+            settings[name] = _settings(item, f"{path}{name}/", writer)
     return settings
 
 
-def _rebuild(cls: Any, prefix: str, settings: dict[str, Any], store: Store) -> Any:
-    hints, values = get_type_hints(cls), dict[str, Any]()
-    for name in (field.name for field in fields(cls)):
-        if prefix + name in store.arrays:
-            values[name] = store.read(prefix + name)
-            continue
-        hint, value = hints[name], settings[name]
-        hint = get_args(hint)[0] if get_origin(hint) is UnionType else hint  # of `X | None`
-        if value is not None and is_dataclass(hint):
-            value = _rebuild(hint, f"{prefix}{name}/", value, store)
-        values[name] = tuple(value) if isinstance(value, list) else value
+def _nested(store: Store) -> dict[str, Any]:
+    """A copy of the settings, with each array in its place among them."""
+    stored = deepcopy(store.settings)
+    for path in store.arrays:
+        *parents, name = path.split("/")
+        branch, array = stored, store.read(path)
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{path} holds values that are not finite")
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[name] = array
+    return stored
+
+
+def _rebuild(hint: Any, value: Any, name: str) -> Any:
+    """A stored value as the type that its field declares."""
+    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin in (Union, UnionType):  # `X | None`
+        if value is None and NoneType in arguments:
+            return None
+        return _rebuild(arguments[0], value, name)
+    if value is None and hint is not Any:
+        raise ValueError(f"{name} is null")
+    if is_dataclass(hint):
+        return _dataclass(hint, value)
+    if origin in (tuple, list):
+        items = [value[str(k)] for k in range(len(value))] if isinstance(value, dict) else value
+        open_ended = origin is list or arguments[-1] is Ellipsis
+        hints = arguments[:1] * len(items) if open_ended else arguments
+        if len(hints) != len(items):
+            raise ValueError(f"{name} has {len(items)} values")
+        return origin(_rebuild(h, item, name) for h, item in zip(hints, items, strict=True))
+    if origin is dict:
+        return {key: _rebuild(arguments[1], item, key) for key, item in value.items()}
+    allowed = {float: (int, float), int: int, bool: bool, str: str, np.ndarray: np.ndarray}
+    wrong = not isinstance(value, allowed.get(origin, object))  # type: ignore[arg-type]
+    if wrong or (isinstance(value, float) and math.isnan(value)):
+        raise ValueError(f"{name} is {value!r:.40}")
+    return value
+
+
+def _dataclass(cls: Any, stored: dict[str, Any]) -> Any:
+    hints, values = get_type_hints(cls), {}
+    for field in fields(cls):
+        if field.name in stored:
+            values[field.name] = _rebuild(hints[field.name], stored[field.name], field.name)
+        elif field.default is MISSING and field.default_factory is MISSING:
+            raise ValueError(f"it lacks {field.name}")
     return cls(**values)

@@ -13,14 +13,14 @@ HIDDEN = 0.15  # and that something partly hides
 
 
 def jitter(count: int, spread: float, rng: np.random.Generator) -> Array:
-    """Random moves, as `displaced` takes them."""
+    """(count, OFFSETS) random errors in a box, as `displaced` takes them."""
     draws = rng.normal(0, spread, (5, count)).clip(-2.2 * spread, 2.2 * spread)
     dx, dy, size, shape, angle = draws * np.array([JITTER[0], *JITTER])[:, None]
     return np.column_stack([dx, dy, size + shape / 2, size - shape / 2, angle])
 
 
 def parts(count: int, rng: np.random.Generator) -> Array:
-    """Moves onto small parts of an object, which are not to be taken for it."""
+    """Offsets onto small parts of an object, which are not to be taken for it."""
     size = rng.uniform(-1.2, -0.6, count)
     return np.column_stack([rng.uniform(-0.25, 0.25, (count, 2)), size, size, np.zeros(count)])
 

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from texkit.base.types import Array
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap
 from texkit.models.cascade.regression import displaced
 from texkit.models.cascade.scenes import Scene
@@ -26,7 +27,7 @@ class Examples:
     @property
     def boxes(self) -> Array:
         """(w, h) of the objects in the scenes, in the original pixels."""
-        return np.vstack([np.empty((0, 2)), *(s.objects[:, 2:4] * s.scale for s in self.scenes)])
+        return np.vstack([np.empty((0, 2)), *(s.objects.sizes * s.scale for s in self.scenes)])
 
     def split(self, rng: np.random.Generator) -> tuple["Examples", "Examples"]:
         """Four fifths to fit, and a fifth to judge by: of the crops, of the photos with objects,
@@ -43,34 +44,36 @@ class Examples:
         return fit, Examples(self.crops[crops], list(compress(self.scenes, held)))
 
     @cached_property
-    def _holders(self) -> list[tuple[Mipmap, Array, int]]:
+    def _holders(self) -> list[tuple[Mipmap, Detections, int]]:
         """(photo, objects on it, planes from one object to the next). The crops share one."""
         holders = [(scene.photo, scene.objects, 0) for scene in self.scenes if len(scene.objects)]
         n, planes, h, w = self.crops.shape
         if n:
-            poses = np.tile([w / 2, h / 2, w, h, 0], (n, 1))
-            holders.append((Mipmap(self.crops.reshape(-1, h, w)), poses, planes))
+            frames = Detections.whole((w, h), n)
+            holders.append((Mipmap(self.crops.reshape(-1, h, w)), frames, planes))
         return holders
 
-    def cut(self, window: Window, moves: Array, angles: Array | None = None) -> Array:
-        """A patch for each move, of each object in turn: turned by its angle, then displaced."""
-        angles = np.zeros(len(moves)) if angles is None else angles
-        out = np.empty((len(moves), window.planes, *window.patch[::-1]), np.uint8)
-        which = np.arange(len(moves))
-        if len(moves):  # with fewer moves than objects, the objects are sampled evenly
-            which = which * max(len(self), len(moves)) // len(moves) % len(self)
+    def cut(self, window: Window, offsets: Array, angles: Array | None = None) -> Array:
+        """A patch for each row of offsets, of each object in turn: turned, and then displaced."""
+        count = len(offsets)
+        angles = np.zeros(count) if angles is None else angles
+        out = np.empty((count, window.planes, *window.patch[::-1]), np.uint8)
+        if not count:
+            return out
+        # With fewer rows than objects, the objects are sampled evenly.
+        which = np.arange(count) * max(len(self), count) // count % len(self)
+        order, first = np.argsort(which, kind="stable"), 0
+        in_order = which[order]
         for photo, objects, planes in self._holders:
-            rows = np.flatnonzero((which >= 0) & (which < len(objects)))
-            poses = window.framed(
-                displaced(_turned(objects[which[rows]], angles[rows]), moves[rows])
-            )
-            out[rows] = photo.cut(poses, window.patch, window.planes, which[rows] * planes)
-            which -= len(objects)
+            rows = order[slice(*np.searchsorted(in_order, [first, first + len(objects)]))]
+            own, first = which[rows] - first, first + len(objects)
+            boxes = window.framed(displaced(_turned(objects[own], angles[rows]), offsets[rows]))
+            out[rows] = photo.cut(boxes, window.patch, window.planes, own * planes)
         return out
 
 
-def _turned(poses: Array, angles: Array) -> Array:
+def _turned(boxes: Detections, angles: Array) -> Detections:
     """The same boxes, seen from another side."""
     sideways = abs(angles[:, None] % 180 - 90) < 45
-    sides = np.where(sideways, poses[:, [3, 2]], poses[:, 2:4])
-    return np.column_stack([poses[:, :2], sides, poses[:, 4] + angles])
+    sizes = np.where(sideways, boxes.sizes[:, ::-1], boxes.sizes)
+    return boxes.but(sizes=sizes, angles=boxes.angles + angles)

@@ -9,6 +9,7 @@ from texkit.base.errors import UsageError
 from texkit.base.types import Array, Size
 from texkit.features.energy import CELL
 from texkit.models.cascade.examples import Examples
+from texkit.models.cascade.settings import SizePrior
 from texkit.models.cascade.window import Window
 
 CELLS = 64  # in a window, whatever its shape
@@ -79,8 +80,8 @@ def choose_aspects(examples: Examples) -> tuple[float, ...]:
     return tuple(np.exp(low + (np.arange(count) + 0.5) * (high - low) / count).tolist())
 
 
-def choose_sizes(examples: Examples, window: Window) -> tuple[float, tuple[float, float] | None]:
-    """Where a scan starts; and, if there are only boxes, the mean and spread of their log widths.
+def choose_sizes(examples: Examples, window: Window) -> tuple[float, SizePrior | None]:
+    """Where a scan starts; and, if there are only boxes, what sizes are usual.
 
     The size of a crop says little about photos, so there a scan starts at the window's own size.
     """
@@ -90,11 +91,12 @@ def choose_sizes(examples: Examples, window: Window) -> tuple[float, tuple[float
         starts += [float(np.quantile(examples.crop_sizes[:, 0], 0.05)), window.box[0]]
         return max(SMALLER * min(starts), 8), None
     spread = np.hypot(np.log(widths).std(), 0.15 + 0.5 / len(widths))
-    return max(SMALLER * starts[0], 4), (float(np.log(widths).mean()), float(spread))
+    return max(SMALLER * starts[0], 4), SizePrior(float(np.log(widths).mean()), float(spread))
 
 
 def stays_inside(examples: Examples) -> bool:
     """Whether the boxes were clipped to their photos, as labelling tools mostly do."""
-    halves = ((scene.objects, np.divide(scene.photo.size, 2)) for scene in examples.scenes)
-    inside = (abs(poses[:, :2] - half) + poses[:, 2:4] / 2 <= half + 2 for poses, half in halves)
-    return not len(examples.crops) and all(map(np.all, inside))
+    return not len(examples.crops) and all(
+        (scene.objects.low >= -2).all() and (scene.objects.high - 2 <= scene.photo.size).all()
+        for scene in examples.scenes
+    )

@@ -1,24 +1,31 @@
-"""Fitting a box to its object: a ridge regression from a patch's features to its pose's error."""
+"""Box regression: a ridge regression from a patch's features to the error in its box.
+
+A row of offsets holds a shift across and down, as shares of the box's size; the logarithms of the
+changes in its width and height; and a turn, in radians.
+"""
 
 import numpy as np
 
 from texkit.base.types import Array
-from texkit.geometry.boxes import turn
+from texkit.geometry.detections import Detections, turn
 
+OFFSETS = 5
+SHIFT, SCALE, TURN = slice(0, 2), slice(2, 4), 4
+MIRRORED = (-1, 1, 1, 1, -1)  # what mirroring a patch does to its offsets
 RIDGE = 30.0  # of the mean variance, for one object; it falls with the root of their number
 
 
-def displaced(poses: Array, moves: Array) -> Array:
-    """Shift by shares of the size, scale by logarithms, and turn by radians."""
-    out = poses.copy()
-    out[:, :2] += turn(moves[:, :2] * poses[:, 2:4], poses[:, 4])
-    out[:, 2:4] *= np.exp(moves[:, 2:4])
-    out[:, 4] += np.degrees(moves[:, 4])
-    return out
+def displaced(boxes: Detections, offsets: Array) -> Detections:
+    """The boxes, changed by (n, OFFSETS) offsets."""
+    return boxes.but(
+        centres=boxes.centres + turn(offsets[:, SHIFT] * boxes.sizes, boxes.angles),
+        sizes=boxes.sizes * np.exp(offsets[:, SCALE]),
+        angles=boxes.angles + np.degrees(offsets[:, TURN]),
+    )
 
 
-def fit_moves(values: Array, errors: Array, objects: int) -> Array:
-    """(5, values + 1) weights that predict the move which undoes each error."""
+def fit_regression(values: Array, errors: Array, objects: int) -> Array:
+    """(OFFSETS, d + 1) weights that undo the (n, OFFSETS) errors, given (n, d) features."""
     mean = values.mean(0, np.float32)
     centred = values - mean
     gram = centred.T @ centred
@@ -27,7 +34,7 @@ def fit_moves(values: Array, errors: Array, objects: int) -> Array:
     return np.column_stack([weights.T, -mean @ weights]).astype(np.float32, order="C")
 
 
-def predict_moves(weights: Array, values: Array) -> Array:
+def predict_offsets(weights: Array, values: Array) -> Array:
+    """(n, OFFSETS), given (n, d) features."""
     # Not `@`: on so small a product, BLAS's threads would only fight the scanner's.
-    moves = np.einsum("ij,kj->ik", values.astype(np.float32), weights[:, :-1]) + weights[:, -1]
-    return moves.clip(-0.4, 0.4)
+    return np.einsum("ij,kj->ik", values.astype(np.float32), weights[:, :-1]) + weights[:, -1]

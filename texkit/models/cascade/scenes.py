@@ -6,17 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from texkit.base.types import Array
-from texkit.geometry.boxes import overlaps
+from texkit.geometry.detections import Detections
+from texkit.geometry.overlap import best_iou, overlaps, share_inside
 from texkit.geometry.warp import Mipmap
 
-NEGATIVE = 0.42  # a window that overlaps every object less than this is background
+NEGATIVE = 0.42  # a window whose IoU with every object is less than this is background
 PIECE = 720  # the side of the pieces of a large photo
 SMALL = 128**2  # pixels, under which windows have no room to slide
 SHEET = 512  # small backgrounds are laid side by side, up to this
-
-
-def no_poses() -> Array:
-    return np.empty((0, 5))
 
 
 @dataclass(frozen=True)
@@ -24,8 +21,8 @@ class Scene:
     """A photo. All of it is background, but for its objects and the regions to ignore."""
 
     photo: Mipmap
-    objects: Array = field(default_factory=no_poses)
-    ignored: Array = field(default_factory=no_poses)
+    objects: Detections = field(default_factory=Detections.none)
+    ignored: Detections = field(default_factory=Detections.none)
     scale: float = 1.0  # pixels of the original to one of these
     photos: float = 1.0  # how many of the user's photos it stands for; none, if it is made up
 
@@ -37,10 +34,13 @@ class Scene:
     def is_empty(self) -> bool:
         return not len(self.objects) and not len(self.ignored)
 
-    def is_background(self, poses: Array) -> Array:
-        clear = (overlaps(poses, self.objects) < NEGATIVE).all(1)
-        touch = np.maximum(overlaps(poses, self.ignored, True), overlaps(poses, self.ignored) * 2)
-        return clear & (touch < 0.5).all(1)
+    def is_background(self, boxes: Detections) -> Array:
+        """(n,): whether each box may be learned as a negative."""
+        clear = best_iou(boxes, self.objects) < NEGATIVE
+        if len(self.ignored):
+            clear &= share_inside(boxes, self.ignored) < 0.5
+            clear &= best_iou(boxes, self.ignored) < 0.25
+        return clear
 
 
 def pieces(scene: Scene, budget: float) -> list[Scene]:
@@ -49,7 +49,7 @@ def pieces(scene: Scene, budget: float) -> list[Scene]:
         return [scene]
     size = np.array(scene.photo.size)
     grid = np.maximum(size // PIECE, 1)
-    homes = (scene.objects[:, :2] * grid // size).clip(0, grid - 1)
+    homes = (scene.objects.centres * grid // size).clip(0, grid - 1)
     cells = [(cell, (homes == cell).all(1)) for cell in np.array(list(np.ndindex(*grid)))]
     full, empty = ([c for c in cells if c[1].any() == flag] for flag in (True, False))
     room = max(int(budget * len(cells) / scene.pixels) - len(full), 0)
@@ -63,14 +63,15 @@ def pieces(scene: Scene, budget: float) -> list[Scene]:
 def _piece(scene: Scene, low: Array, high: Array, own: Array, share: float) -> Scene:
     """It grows to hold its own objects with their surroundings, and ignores those of others."""
     objects = scene.objects[own]
-    reach = 1.2 * objects[:, 2:4].max(1, keepdims=True)
-    low = np.vstack([low, objects[:, :2] - reach]).min(0).clip(0).astype(int)
-    high = np.vstack([high, objects[:, :2] + reach]).max(0).astype(int)
+    reach = 1.2 * objects.sizes.max(1, keepdims=True)
+    low = np.vstack([low, objects.centres - reach]).min(0).clip(0).astype(int)
+    high = np.vstack([high, objects.centres + reach]).max(0).astype(int)
     photo = Mipmap(scene.photo.pixels[:, low[1] : high[1], low[0] : high[0]])
-    others = np.vstack([scene.ignored, scene.objects[~own]])
-    others = others[overlaps(others, np.array([[*(low + high) / 2, *(high - low), 0]]))[:, 0] > 0]
-    shift = np.r_[low, 0, 0, 0]
-    return Scene(photo, objects - shift, others - shift, scene.scale, scene.photos * share)
+    others = Detections.join([scene.ignored, scene.objects[~own]])
+    others = others[overlaps(others, Detections.from_corners(low, high)).first]
+    return Scene(
+        photo, objects.shifted(-low), others.shifted(-low), scene.scale, scene.photos * share
+    )
 
 
 def thirds(scene: Scene) -> list[Scene]:

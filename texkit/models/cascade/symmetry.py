@@ -23,11 +23,11 @@ def count_turns(examples: Examples, window: Window, others: Array, rng: np.rando
     The number of examples is in `OBJECTS`, and `others` are patches of background.
     """
     n = len(examples)
-    moves, background = augment.jitter(COPIES * n, 1, rng), _describe(others)
+    offsets, background = augment.jitter(COPIES * n, 1, rng), _describe(others)
     spreads = [np.sqrt(part.var(0).sum()) + 1e-6 for part in background]
 
     def templates(angle: float) -> Array:
-        parts = _describe(examples.cut(window, moves, np.full(len(moves), angle)))
+        parts = _describe(examples.cut(window, offsets, np.full(len(offsets), angle)))
         scaled = zip(WEIGHTS, parts, background, spreads, strict=True)
         rows = np.hstack([w * (part - usual.mean(0)) / spread for w, part, usual, spread in scaled])
         return rows.reshape(COPIES, n, -1).mean(0)

@@ -11,13 +11,16 @@ from texkit.base.progress import log, track
 from texkit.base.types import Array
 from texkit.features.palette import learn_palette
 from texkit.learn import svm
+from texkit.learn.boosting import boost
+from texkit.metrics.calibration import Calibration
 from texkit.models.cascade import augment, bootstrap, recipe, symmetry, trees
-from texkit.models.cascade.calibration import Forecast, calibrate
-from texkit.models.cascade.detector import Detector
 from texkit.models.cascade.examples import Examples
+from texkit.models.cascade.model import Cascade
 from texkit.models.cascade.recipe import Recipe
-from texkit.models.cascade.regression import fit_moves
+from texkit.models.cascade.regression import MIRRORED, fit_regression
 from texkit.models.cascade.scenes import Scene
+from texkit.models.cascade.settings import StageThresholds
+from texkit.models.cascade.validation import Forecast, calibrate
 from texkit.models.cascade.window import Features
 
 COST = 8.0  # of the SVMs, summed over the examples; it grows once there are over 500 objects
@@ -26,9 +29,10 @@ PASSES = 10
 WIDER = 2.2  # the regression learns from errors this much larger than the jitter
 SEARCHED = 6000  # pixels of levels, for each negative that is wanted
 BATCH = 256
+OPEN = StageThresholds(-2.5, -2.5)  # which pass every window that could matter
 
 
-def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Detector:
+def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Cascade:
     """A detector, whose history says what was chosen. `mistakes` are known false positives."""
     trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
     colour = "colour" if examples.colour else "grey"
@@ -41,7 +45,8 @@ def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None)
     for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
         pass
     log.info("%s", trainer.forecast)
-    model = replace(trainer.model, cutoff=trainer.forecast.threshold)
+    threshold = (trainer.forecast.threshold,)
+    model = replace(trainer.model, calibration=Calibration(threshold, threshold, 4.0))
     facts = {
         "colour": examples.colour,
         "objects": len(examples),
@@ -85,12 +90,19 @@ class _Trainer:
             count = max(min(40 * len(mistakes), self.count), len(mistakes))
             known = self._describe(self._vary(mistakes, count)[0])
             self.easy, self.hard = self.easy + known, self.hard + known
-        self.model = Detector(
-            self.window, self.aspects, *recipe.choose_sizes(self.examples, self.window),
-            recipe.stays_inside(self.examples), self.choices.mirror,
-            self.window.blank(dense=True), (0, 0), self.window.blank(),
-            self._regress(self.fit),
-        )  # fmt: skip
+        min_size, size_prior = recipe.choose_sizes(self.examples, self.window)
+        self.model = Cascade(
+            frame=self.window,
+            aspects=self.aspects,
+            min_size=min_size,
+            size_prior=size_prior,
+            clip=recipe.stays_inside(self.examples),
+            mirror=self.choices.mirror,
+            dense=self.window.blank(dense=True),
+            stage_thresholds=OPEN,
+            fine=self.window.blank(),
+            regression=self._regress(self.fit),
+        )
         self._refit()
         if not self.choices.mirror:
             self._refuse_mirror_images()
@@ -103,7 +115,7 @@ class _Trainer:
         yield
         self.positives += self._describe(self._vary(self.held, self.copies * len(self.held))[0])
         if len(self.held) > len(self.fit) / 10:
-            self.model = replace(self.model, moves=self._regress(self.examples))
+            self.model = replace(self.model, regression=self._regress(self.examples))
         self._mine(self.examples.scenes)
         self._refit(with_trees=True)
         yield
@@ -131,14 +143,14 @@ class _Trainer:
         self.window = replace(self.window, palette=learn_palette(self.rng.permutation(pixels)))
 
     def _vary(self, examples: Examples, count: int, spread: float = 1.0) -> tuple[Array, Array]:
-        """Patches of the objects, and the error in the pose of each."""
-        moves = augment.jitter(count, spread * self.choices.jitter, self.rng)
+        """Patches of the objects, and the error in the box of each."""
+        offsets = augment.jitter(count, spread * self.choices.jitter, self.rng)
         copy, which = np.divmod(np.arange(count), max(len(examples), 1))
         mirrored = ((copy + which) % 2 == 1) & self.choices.mirror
-        patches = examples.cut(self.window, moves, copy // 2 % self.turns * 360 / self.turns)
+        patches = examples.cut(self.window, offsets, copy // 2 % self.turns * 360 / self.turns)
         patches[mirrored] = patches[mirrored, ..., ::-1]
-        moves[mirrored] *= (-1, 1, 1, 1, -1)
-        return patches, moves
+        offsets[mirrored] *= MIRRORED
+        return patches, offsets
 
     def _random(self, count: int, rng: np.random.Generator) -> Array:
         aspect = self.aspects[len(self.aspects) // 2]
@@ -158,7 +170,7 @@ class _Trainer:
         patches, errors = self._vary(examples, min(self.copies * len(examples), 10_000), WIDER)
         batches = self._describe(patches, ranked=False)
         values = np.concatenate([features.values for features, _ in batches])
-        return fit_moves(values, errors, len(examples))
+        return fit_regression(values, errors, len(examples))
 
     def _refuse_mirror_images(self) -> None:
         """Make negatives of those mirror images that do not simply look like the object."""
@@ -186,7 +198,9 @@ class _Trainer:
             labels = np.arange(sum(len(features.codes) for features, _ in batches)) < objects
             if stage == "trees":
                 bins = np.concatenate([ranked for _, ranked in batches])
-                return trees.boost(self.specs, bins, labels, self.choices.trees or 0, rng)
+                return trees.RankletTrees(
+                    self.specs, boost(bins, labels, self.choices.trees or 0, rng)
+                )
             blank = self.window.blank(dense=stage == "dense")
             codes = np.concatenate([f.codes[:, : len(blank.starts)] for f, _ in batches])
             values = np.concatenate([f.values[:, : len(blank.weights)] for f, _ in batches])
@@ -195,5 +209,6 @@ class _Trainer:
 
         stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
         fitted = dict(zip(stages, imap(fit, stages), strict=True))
-        model = replace(self.model, bars=(-2.5, -2.5), **fitted)
-        self.model = replace(model, bars=bootstrap.dense_bars(model, self.fit.scenes, self.rng))
+        model = replace(self.model, stage_thresholds=OPEN, **fitted)
+        thresholds = bootstrap.stage_thresholds(model, self.fit.scenes, self.rng)
+        self.model = replace(model, stage_thresholds=thresholds)

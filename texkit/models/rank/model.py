@@ -11,10 +11,10 @@ from texkit.features.families import GREY
 from texkit.features.measurements import measure, support
 from texkit.features.ranklet_pool import pool_grid
 from texkit.features.ranklets import lie_inside, scan_votes
-from texkit.geometry.maxima import peaks
+from texkit.geometry.peaks import Peaks, peaks
 from texkit.models.rank.density import BINS, binned, tail_mass
 from texkit.models.rank.gaussians import Gaussians
-from texkit.scanning.model import Model
+from texkit.scanning.sliding import SlidingModel
 
 BATCH = 1024
 
@@ -29,7 +29,7 @@ class Gate:
 
 
 @dataclass
-class RankModel(Model):
+class RankModel(SlidingModel):
     kind = "rank-model"
     methods = ("contrast", "mahalanobis", "tests", "tests-alpha")
     reports_accept = True
@@ -93,7 +93,7 @@ class RankModel(Model):
         masks = np.abs([support(spec, self.window) for spec in self.specs])
         return np.tensordot(terms / masks.sum((1, 2)), masks, 1)
 
-    def search(self, level: Array, method: str, weak: bool) -> Array:
+    def search(self, level: Array, method: str, weak: bool) -> Peaks:
         stride = max(pool_grid(self.window), 2)
         order, votes, bounds = self.gate.order, self.gate.votes, self.gate.bounds[int(weak)]
         if method == "tests":  # leave at failure N - M + 1

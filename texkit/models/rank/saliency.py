@@ -10,6 +10,7 @@ import numpy as np
 from texkit.base.errors import InputError
 from texkit.base.parallel import imap
 from texkit.base.progress import track
+from texkit.base.records import Record
 from texkit.base.types import Array, Size
 from texkit.features.families import FAMILIES, KEEP
 from texkit.features.measurements import measure_pool, pool
@@ -22,10 +23,10 @@ USUAL_HOLDOUT = 19  # the fewest that can calibrate a miss rate of 5%
 
 
 @dataclass
-class Ranking:
+class Ranking(Record):
     """Salient measurements, most salient first within each family, and the patches behind them."""
 
-    kind: ClassVar[str] = "ranking"
+    kind = "ranking"
     history: ClassVar[Sequence[dict[str, Any]]] = ()
 
     window: Size

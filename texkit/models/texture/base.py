@@ -8,8 +8,10 @@ import numpy as np
 from texkit.base.errors import InputError
 from texkit.base.types import Array
 from texkit.features.pyramid import Pyramids, Transform, tree_order
-from texkit.geometry.maxima import group, peaks
-from texkit.scanning.model import Model
+from texkit.geometry.detections import Detections
+from texkit.geometry.peaks import Peaks, peaks
+from texkit.geometry.suppression import Suppression
+from texkit.scanning.sliding import SlidingModel
 
 if TYPE_CHECKING:
     from texkit.geometry.warp import Mipmap
@@ -20,7 +22,7 @@ PIXELS_PER_WINDOW = 500  # of the photo, for each window that is scored exactly
 SHORTLIST = (64, 16_000)  # and the fewest and the most of those
 
 
-class PyramidModel(Model):
+class PyramidModel(SlidingModel):
     transform: Transform
 
     @property
@@ -63,7 +65,7 @@ class PyramidModel(Model):
         """The score of a vector that speaks for neither side."""
         return float(scores.mean())
 
-    def search(self, level: Array, method: str, weak: bool) -> Array:
+    def search(self, level: Array, method: str, weak: bool) -> Peaks:
         """§6.3: one pyramid and one vote per vector serve every window that holds it."""
         window = self.sweep.window
         pyramids = self.transform.shared()(level[None], window)
@@ -85,13 +87,9 @@ class PyramidModel(Model):
         """Each pixel's vote, for each cell of the window that it might fall in."""
         return self.score_pixels(pyramids, pixels, method).T
 
-    def verify(
-        self, photo: "Mipmap", poses: Array, scores: Array, method: str
-    ) -> tuple[Array, Array]:
+    def verify(self, photo: "Mipmap", proposed: Detections, method: str) -> Detections:
         """Score the best windows exactly, each equalised by itself."""
-        count = min(photo.size[0] * photo.size[1] // PIXELS_PER_WINDOW, len(poses) // 4)
+        count = min(photo.size[0] * photo.size[1] // PIXELS_PER_WINDOW, len(proposed) // 4)
         count = int(np.clip(count, *SHORTLIST))
-        best = np.argsort(-scores, kind="stable")[: 4 * count]
-        leaders = np.unique(group(poses[best], scores[best], same=0.7, inside=1.0)[0])
-        poses = poses[best[leaders[:count]]]
-        return poses, self.score_poses(photo, poses, method)
+        distinct = Suppression(iou=0.7)(proposed.best(4 * count))
+        return super().verify(photo, distinct[:count], method)

@@ -36,9 +36,7 @@ class Parzen(PyramidModel):
         return cls(pyramids.transform, window, np.concatenate(parts))
 
     def with_width(self, width: float) -> "Parzen":
-        model = replace(self, width=width)
-        model.label = self.label
-        return model
+        return replace(self, width=width)
 
     def is_sound(self) -> bool:
         return self.vectors.shape[1:] == (self.transform.components,)

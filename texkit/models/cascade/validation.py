@@ -7,13 +7,13 @@ import numpy as np
 
 from texkit.base.parallel import imap
 from texkit.base.types import Array
-from texkit.geometry.boxes import overlaps, to_poses
+from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap
-from texkit.models.cascade.detector import Detector
+from texkit.metrics.matching import FALSE, Matcher
 from texkit.models.cascade.examples import Examples
+from texkit.models.cascade.model import Cascade
 from texkit.models.cascade.scenes import Scene
-from texkit.scanning.layout import Options
-from texkit.scanning.scanner import scan
+from texkit.scanning.options import Options
 
 HIT = 0.5  # intersection over union
 CAUTION = 1.5  # with crops, one object a photo is assumed, and a false box costs this many misses
@@ -40,7 +40,7 @@ class Forecast:
         )
 
 
-def calibrate(model: Detector, held: Examples) -> Forecast:
+def calibrate(model: Cascade, held: Examples) -> Forecast:
     """Scan the held-out examples as tk-scan would, and take the threshold with the best F1."""
     outcomes = list(imap(lambda scene: _outcome(model, scene), held.scenes))
     hits = np.concatenate([_crop_scores(model, held.crops), *(hit for hit, _ in outcomes)])
@@ -70,23 +70,25 @@ def _above(scores: Array, levels: Array, width: float) -> Array:
     return (0.5 + 0.5 * np.tanh((scores[:, None] - levels) / (1.2 * width))).sum(0)
 
 
-def _outcome(model: Detector, scene: Scene, options: Options | None = None) -> tuple[Array, Array]:
+def _outcome(model: Cascade, scene: Scene, options: Options | None = None) -> tuple[Array, Array]:
     """The score of each object, and those of the false boxes."""
     model = model.rescaled(1 / scene.scale)
-    boxes = scan(model, scene.photo, options or Options(weak=True), threads=False)
-    poses, scores = to_poses(boxes), np.array([box.score for box in boxes], float)
-    on = overlaps(poses, scene.objects) >= HIT
-    excused = on.any(1) | (overlaps(poses, scene.ignored, of_first=True) >= HIT).any(1)
-    return np.where(on, scores[:, None], -np.inf).max(0, initial=-np.inf), scores[~excused]
+    found = model.detect(scene.photo, options or Options(weak=True), threads=False)
+    claims = Matcher.of(found, scene.objects, scene.ignored).claims(HIT)
+    hits = np.full(len(scene.objects), -np.inf)
+    hits[claims[claims >= 0]] = found.scores[claims >= 0]
+    return hits, found.scores[claims == FALSE]
 
 
-def _crop_scores(model: Detector, crops: Array) -> Array:
+def _crop_scores(model: Cascade, crops: Array) -> Array:
     """Scan a sheet of the crops, each with a blank border, as they have no surroundings."""
     n, planes, h, w = crops.shape
     if not n:
         return np.zeros(0)
     padded = np.pad(crops, ((0, 0), (0, 0), (h // 4, h // 4 + 1), (w // 4, w // 4)), "edge")
     pitch = padded.shape[2]
-    objects = np.array([(w // 4 + w / 2, k * pitch + h // 4 + h / 2, w, h, 0) for k in range(n)])
+    objects = Detections.of(
+        [(w // 4 + w / 2, k * pitch + h // 4 + h / 2) for k in range(n)], (w, h)
+    )
     sheet = Scene(Mipmap(padded.swapaxes(0, 1).reshape(planes, n * pitch, -1)), objects)
     return _outcome(model, sheet, Options(0.8 * w, 1.3 * w, weak=True))[0]

@@ -7,42 +7,36 @@ from itertools import count, product
 
 import numpy as np
 
-from texkit.base.errors import UsageError
 from texkit.base.types import Size
-from texkit.scanning.model import Sweep
+from texkit.scanning.options import Options
+from texkit.scanning.tiling import Tile
 
 TILE = 640  # levels are searched in pieces, which bounds memory and feeds the threads
 OVERSIZE = 1.3  # how much larger than the photo a box that may leave the frame can be
 
 
 @dataclass(frozen=True)
-class Options:
-    min_size: float | None = None  # box widths, in pixels
-    max_size: float | None = None
-    rotate: float = 0.0  # search this many degrees either way
-    threshold: float | None = None
-    weak: bool = False  # report boxes below the threshold too
-    method: str | None = None
+class Spacing:
+    """How closely a search covers the sizes and angles, and how far it goes past the frame."""
+
+    size_step: float = 1.2
+    angle_step: float = 30.0  # degrees
+    overhang: float = 0.0  # the share of a window that may lie outside the frame
 
     def __post_init__(self) -> None:
-        sizes = (size for size in (self.min_size, self.max_size) if size is not None)
-        if not (self.rotate >= 0 and all(size >= 1 for size in sizes)):
-            raise UsageError("sizes count from 1 pixel, and the angle to rotate by from 0")
-        if self.threshold is not None and math.isnan(self.threshold):
-            raise UsageError("the threshold is NaN")
-        if self.min_size and self.max_size and self.min_size > self.max_size:
-            raise UsageError("--min-size is larger than --max-size")
+        if not (self.size_step > 1.01 and self.angle_step >= 1 and 0 <= self.overhang <= 1):
+            raise ValueError("its steps of size and angle are out of range")
 
 
 @dataclass(frozen=True)
-class Tile:
-    """A piece of one level, and the turns of it that are to be searched."""
+class Sweep:
+    """How a model wants a photo laid out for its dense search."""
 
-    centre: tuple[float, float]
-    size: Size
-    scale: tuple[float, float]  # photo pixels to a level pixel
-    angle: float
-    quarters: tuple[int, ...]
+    box: tuple[float, float]  # the object's size on a level, in pixels
+    window: Size  # the pixels that `search` needs around an object's centre
+    aspects: tuple[float, ...]  # of the boxes to look for, as height over width
+    min_size: float  # the box width to start from, unless the user says otherwise
+    spacing: Spacing
 
 
 def tiles(sweep: Sweep, photo: Size, options: Options) -> Iterator[Tile]:
@@ -51,8 +45,9 @@ def tiles(sweep: Sweep, photo: Size, options: Options) -> Iterator[Tile]:
     smallest = options.min_size or min(sweep.min_size, largest)
     for aspect in sweep.aspects:
         stretch = aspect * sweep.box[0] / sweep.box[1]
-        for angle, quarters in _angles(options.rotate, sweep.turn, math.isclose(stretch, 1)):
-            for width in (smallest * sweep.step**k for k in count()):
+        turns = angles(options.rotate, sweep.spacing.angle_step, math.isclose(stretch, 1))
+        for angle, quarters in turns:
+            for width in (smallest * sweep.spacing.size_step**k for k in count()):
                 scale = width / sweep.box[0], width / sweep.box[0] * stretch
                 level = _level(sweep, photo, scale, angle, quarters)
                 if width > largest * 1.001 or not level:
@@ -67,7 +62,8 @@ def _level(
     w = (abs(cos) * photo[0] + abs(sin) * photo[1]) / scale[0]
     h = (abs(sin) * photo[0] + abs(cos) * photo[1]) / scale[1]
     window = (max(sweep.window),) * 2 if any(q % 2 for q in quarters) else sweep.window
-    padded = round(w + 2 * sweep.overhang * window[0]), round(h + 2 * sweep.overhang * window[1])
+    overhang = sweep.spacing.overhang
+    padded = round(w + 2 * overhang * window[0]), round(h + 2 * overhang * window[1])
 
     def fits(quarter: int) -> bool:
         order = -1 if quarter % 2 else 1
@@ -91,15 +87,15 @@ def _pieces(length: int, window: int) -> list[tuple[float, int]]:
     return [(start + (size - length) / 2, size) for start, size in zip(starts, sizes, strict=True)]
 
 
-def _angles(reach: float, step: float, isotropic: bool) -> list[tuple[float, tuple[int, ...]]]:
+def angles(reach: float, step: float, isotropic: bool) -> list[tuple[float, tuple[int, ...]]]:
     """Angles to resample at, each with the quarter turns that follow from it."""
     if reach >= 180 - step / 2:
-        angles = np.arange(0, 360, step)
+        wanted = np.arange(0, 360, step)
     else:
         steps = math.ceil(reach / step - 0.5) or int(reach > step / 4)
-        angles = np.arange(-steps, steps + 1) * min(step, reach / max(steps, 1))
+        wanted = np.arange(-steps, steps + 1) * min(step, reach / max(steps, 1))
     groups: dict[float, tuple[int, ...]] = {}
-    for angle in angles.tolist():
+    for angle in wanted.tolist():
         quarter, base = divmod(angle, 90) if isotropic else (0, angle)
         groups[base] = (*groups.get(base, ()), int(quarter) % 4)
     return list(groups.items())
