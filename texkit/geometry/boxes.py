@@ -25,6 +25,7 @@ class Box(NamedTuple):
     ignore: bool = False  # neither an object nor background
     confidence: float | None = None  # the chance that a detection is right
     error: str = ""  # in a table of mistakes: what is wrong with it
+    accept: bool | None = None  # where weak boxes are listed too: whether it reaches its threshold
 
     @property
     def size(self) -> Size:
