@@ -1,7 +1,9 @@
 """What makes a function a tool: the shared options, and the one error boundary."""
 
+import errno
 import gc
 import inspect
+import io
 import logging
 import os
 import sys
@@ -14,6 +16,10 @@ import typer
 from texkit import __version__
 from texkit.base import parallel, progress
 from texkit.base.errors import InputError, UsageError
+from texkit.io import guard
+
+# The options that name outputs, in whichever tool. They are claimed before the tool starts.
+OUTPUTS = ("output", "plot", "curve", "mistakes", "confusion")
 
 
 def _print_version(wanted: bool) -> None:
@@ -41,6 +47,37 @@ def _shared(
     """The options that every tool takes."""
 
 
+class _Once(logging.Filter):
+    """Drops the repeats of a note that is marked `once`, as when a file is read twice."""
+
+    def __init__(self) -> None:
+        self.said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not hasattr(record, "once"):
+            return True
+        new = record.getMessage() not in self.said
+        self.said.add(record.getMessage())
+        return new
+
+
+class _Closed(io.RawIOBase):
+    """Stands for a closed standard output, which is a fault only if the result goes there."""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        raise OSError(errno.EBADF, "is closed", "standard output")
+
+
+def _fill_closed_streams() -> None:
+    if sys.stdout is None:
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Closed()), "utf-8")
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+
+
 class Command:
     """Decorates a tool's function. Calling it runs the tool, and gives its exit status."""
 
@@ -65,6 +102,7 @@ class Command:
             # Importing numba makes objects by the hundred thousand, and none of them garbage.
             gc.set_threshold(200_000)
             warnings.simplefilter("ignore")
+            _fill_closed_streams()
         try:
             status = self.parser().main(arguments, self.name, standalone_mode=False)
         except typer.TyperException as error:
@@ -78,12 +116,16 @@ class Command:
     def _guarded(self, jobs: int | None, quiet: bool, options: dict[str, Any]) -> int:
         handler = logging.StreamHandler()
         handler.setFormatter(logging.Formatter(f"{self.name}: %(message)s"))
+        handler.addFilter(_Once())
         progress.log.handlers, progress.log.propagate = [handler], False
         progress.log.setLevel(logging.WARNING if quiet else logging.INFO)
         progress.bars = not quiet and sys.stderr.isatty()
         usual, parallel.jobs = parallel.jobs, jobs or parallel.jobs
         try:
-            self.function(**options)
+            with guard.run(updated=options.get("update")):
+                guard.will_write(*(options.get(name) for name in OUTPUTS))
+                guard.reads(options.get("truth") or "")
+                self.function(**options)
             sys.stdout.flush()
         except BrokenPipeError:
             return 141  # as if by SIGPIPE

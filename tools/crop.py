@@ -35,6 +35,8 @@ def main(
         ),
     ] = None,
     seed: options.Seed = 0,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     skip_bad: options.SkipBad = False,
 ) -> None:
     """Make patches: whole images resized, boxes cut out, or random windows.
@@ -44,22 +46,17 @@ def main(
       tk-crop labels.tsv --label face --size 32x32 -o faces.zarr
       tk-crop scenes/ --random 1000 | tk-pyramid > backgrounds.zarr.zip
     """
-    from texkit.io.batches import write_patch
-    from texkit.io.images import write_image
-    from texkit.io.pictures import picture_names
+    from texkit.io.inputs import Reading
     from texkit.io.sources import histories, open_inputs
     from texkit.workflows.patches import plan_patches
 
-    sources = open_inputs(inputs, "images or boxes")
+    sources = open_inputs(inputs, "images or boxes", Reading(part, input_format))
     plan = plan_patches(sources, options.parse_size(size), label, random, seed, skip_bad)
-    if output in (None, "-") or str(output).rstrip("/").endswith((".zarr", ".zip")):
-        history = step(
-            "tk-crop", *histories(sources), size=plan.size, random=random, label=label, seed=seed
-        )
-        with store_output(output, "patches", history) as writer:
-            for patch in plan.cut():
-                write_patch(writer, *patch)
-    else:
-        paths = dict(zip(plan.names, picture_names(plan.names, str(output)), strict=True))
-        for name, pixels, _ in plan.cut():
-            write_image(paths[name], pixels)
+    if output not in (None, "-") and not str(output).rstrip("/").endswith((".zarr", ".zip")):
+        plan.save_pictures(str(output))
+        return
+    settings = {"size": plan.size, "random": random, "label": label, "seed": seed}
+    with store_output(
+        output, "patches", step("tk-crop", *histories(sources), **settings)
+    ) as writer:
+        plan.save_store(writer)

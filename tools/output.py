@@ -1,14 +1,12 @@
 """Writing a tool's result without harming its input or a terminal."""
 
-import os
 import sys
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from texkit.base import progress
-from texkit.base.errors import InputError
+from texkit.base.errors import UsageError
 
 if TYPE_CHECKING:
     from texkit.io.writer import Writer
@@ -41,15 +39,15 @@ def store_output(
         print("Nothing was kept. Add -o NAME.zarr, or send the output to a file or a pipe.")
 
 
-def before_text(output: str | None, *inputs: Sequence[str | None] | None) -> None:
-    """Refuse to put text in the place of an input, a picture or a store."""
-    from texkit.io.images import is_image
-    from texkit.io.pictures import spare
-    from texkit.io.video import is_video
+def before_text(output: str | None, *_: object) -> None:
+    """Fail before the work, if text cannot go there."""
+    from texkit.io.atomic import check_text
 
+    check_text(output)
     if output in (None, "-"):
         progress.bars &= not sys.stdout.isatty()  # a bar would run into the rows
-    elif output and os.path.isfile(output):
-        if is_image(output) or is_video(output) or zipfile.is_zipfile(output):
-            raise InputError(f"{output}: is a picture or a store, so it will not be replaced")
-        spare([output], (name for names in inputs for name in names or () if name))
+
+
+def before_picture(output: str | None, example: str) -> None:
+    if output in (None, "-") and sys.stdout.isatty():
+        raise UsageError(f"the result is a picture: add {example}, or send it to a file or a pipe")

@@ -2,10 +2,9 @@ from typing import Annotated
 
 from typer import Option
 
-from texkit.base.errors import UsageError
-
 from . import options
 from .command import Command
+from .output import before_picture
 
 
 @Command
@@ -46,6 +45,8 @@ def main(
         ),
     ] = None,
     seed: options.Seed = 0,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     skip_bad: options.SkipBad = False,
 ) -> None:
     """Make a new image of a texture, by De Bonet's method (thesis §3.3).
@@ -54,22 +55,18 @@ def main(
     Example:
       tk-synth bark.png --size 512x512 -o more-bark.png
     """
-    import sys
+    from texkit.io.inputs import Reading
+    from texkit.io.sources import open_inputs
+    from texkit.workflows.synthesis import make_texture
 
-    from texkit.io.images import write_image
-    from texkit.io.mapping import map_images
-    from texkit.io.pictures import spare
-    from texkit.io.sources import Source, find_images, open_inputs
-    from texkit.models.texture.synthesis import synthesise
-
-    wanted, limits = (
-        options.parse_size(size),
-        thresholds and options.parse_numbers(thresholds, "-T"),
+    before_picture(output, "-o NAME.png")
+    make_texture(
+        open_inputs(sources, reading=Reading(part, input_format)),
+        output,
+        size=options.parse_size(size),
+        thresholds=options.parse_numbers(thresholds, "-T") if thresholds else None,
+        scales=scales,
+        draws=draws,
+        seed=seed,
+        skip_bad=skip_bad,
     )
-    if output in (None, "-") and sys.stdout.isatty():
-        raise UsageError("the result is a picture: add -o NAME.png, or send it to a file or a pipe")
-    found = list(find_images(open_inputs(sources)))
-    spare([output or "-"], (source.name for source in found))
-    images = list(map_images(Source.read, found, skip_bad))
-    wanted = wanted or (2 * images[0].shape[1], 2 * images[0].shape[0])
-    write_image(output, synthesise(images, wanted, limits or None, scales, draws, seed))

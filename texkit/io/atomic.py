@@ -1,10 +1,12 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and take the place of nothing that is the user's."""
 
 import glob
 import io
+import mmap
 import os
 import shutil
 import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,10 @@ from typing import IO
 from uuid import uuid4
 
 from texkit.base.errors import InputError
+from texkit.io import guard
+from texkit.io.suffixes import is_picture
+
+SIGNATURE = "Drawn by texkit"  # in the metadata of every picture that we write
 
 
 @contextmanager
@@ -28,16 +34,20 @@ def new_file(target: str | Path | None) -> Iterator[IO[bytes]]:
         with open(target, "wb") as stream:
             yield stream
         return
-    with _draft(target) as (path, draft):
+    guard.writes(target)
+    # Searching a folder for leftovers at each of its files would take quadratic time.
+    with draft_of(target, tidy=not guard.is_one_of_many(str(target))) as (path, draft):
         with open(draft, "wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        guard.check(target)
         os.replace(draft, path)
 
 
 @contextmanager
 def new_text(target: str | Path | None) -> Iterator[IO[str]]:
+    check_text(target)
     with new_file(target) as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="", write_through=True)
         try:
@@ -47,13 +57,49 @@ def new_text(target: str | Path | None) -> Iterator[IO[str]]:
                 text.detach()
 
 
+def check_text(target: str | Path | None) -> None:
+    """Refuse to put text in the place of a picture or a store."""
+    if _has_content(target) and (is_picture(str(target)) or zipfile.is_zipfile(str(target))):
+        raise InputError(f"{target}: is a picture or a store, so it will not be replaced")
+
+
+@contextmanager
+def new_picture(target: str | Path | None) -> Iterator[IO[bytes]]:
+    """A file for a picture, which must carry `SIGNATURE` if a later run is to replace it."""
+    check_picture(target)
+    with new_file(target) as stream:
+        yield stream
+
+
+def check_picture(target: str | Path | None) -> None:
+    """Refuse to put a picture in the place of anything but an earlier one of ours."""
+    if _has_content(target):
+        guard.check(str(target))
+        if not is_signed(str(target)):
+            raise InputError(f"{target}: texkit did not draw it, so it will not be replaced")
+
+
+def is_signed(path: str) -> bool:
+    if not _has_content(path):
+        return False
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(SIGNATURE.encode()) >= 0
+
+
+def _has_content(target: str | Path | None) -> bool:
+    name = str(target or "-")
+    return name != "-" and os.path.isfile(name) and os.path.getsize(name) > 0
+
+
 @contextmanager
 def new_folder(target: str | Path) -> Iterator[Path]:
     """A folder that takes the target's place on success, by two renames."""
     recover(target)
-    with _draft(target) as (path, draft):
+    guard.writes(target)
+    with draft_of(target) as (path, draft):
         draft.mkdir()
         yield draft
+        guard.check(target)
         os.utime(draft)
         if path.exists():
             path.rename(_aside(path))
@@ -92,12 +138,17 @@ def _discard(leftover: Path, path: Path) -> None:
 
 
 @contextmanager
-def _draft(target: str | Path) -> Iterator[tuple[Path, Path]]:
+def draft_of(target: str | Path, tidy: bool = True) -> Iterator[tuple[Path, Path]]:
+    """The target's real path, and a hidden one beside it that is cleared afterwards.
+
+    `tidy` first removes the drafts that killed runs have left.
+    """
     path = Path(os.path.realpath(target))
     draft = _scratch(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        leftovers = path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial") if tidy else ()
+        for leftover in leftovers:
             _discard(leftover, path)
         yield path, draft
     except OSError as error:

@@ -4,14 +4,16 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 from texkit.base.errors import InputError, UsageError
-from texkit.io.images import is_image
+from texkit.io import guard
 from texkit.io.regions import file_of
-from texkit.io.video import is_video
+from texkit.io.suffixes import is_image, is_video
+from texkit.io.video import PIPED, starts_video
 
 STDIN = "standard input"
 HEAD = 8192
@@ -38,6 +40,24 @@ class Input:
         self.name, self.expected = STDIN if self.path is None else self.path, expected
         # Paths in a file are tried against its folder. A pipe has none.
         self.folder = os.path.dirname(self.name) if os.path.isfile(self.path or "") else None
+        if self.path is None:
+            with suppress(AttributeError, OSError, ValueError):  # closed, or not a file
+                guard.reads(sys.stdin.fileno())
+        elif not self.is_folder or self.is_store:
+            guard.reads(self.path)
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it can be read only once, and may keep its reader waiting."""
+        if self.path is None:
+            return True
+        return os.path.exists(self.path) and not (self.is_folder or os.path.isfile(self.path))
+
+    @property
+    def is_video(self) -> bool:
+        if self.is_folder or (self.path and is_image(file_of(self.path))):
+            return False
+        return is_video(self.path or "") or starts_video(self.head)
 
     @property
     def is_folder(self) -> bool:
@@ -77,8 +97,8 @@ class Input:
         return "" if self.is_store else self.head.decode("utf-8-sig", "replace")
 
     def lines(self) -> Iterator[str]:
-        if self.is_folder or self.is_store:
-            found = "a store" if self.is_store else "a folder"
+        if self.is_folder or self.is_store or self.is_video:
+            found = "a store" if self.is_store else "a folder" if self.is_folder else "a video"
             raise InputError(f"{self.name}: expected {self.expected}, but got {found}")
         try:
             with io.TextIOWrapper(self.stream, "utf-8-sig", newline="") as text:
@@ -121,11 +141,14 @@ def rebaser(output: str | None) -> Callable[[str], str]:
 
     @lru_cache
     def route(folder: str) -> str:
-        path = os.path.relpath(os.path.realpath(folder), start)
+        try:
+            path = os.path.relpath(os.path.realpath(folder), start)
+        except ValueError:  # on Windows, no relative path leads to another drive
+            return os.path.realpath(folder)
         return "" if path == os.curdir else path
 
     def rebase(name: str) -> str:
         folder, file = os.path.split(name)
-        return name if os.path.isabs(name) else os.path.join(route(folder), file)
+        return name if os.path.isabs(name) or name == PIPED else os.path.join(route(folder), file)
 
     return rebase

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,9 +42,13 @@ def map_stacks(
     size: Size | None,
     skip_bad: bool = False,
     mapper: Mapper = imap,
-) -> Iterator[tuple[list[str], R]]:
-    """Read images, and map over stacks of neighbours that share a shape. Yields (names, result)."""
-    results = mapper(partial(_stacks, function, colour, size), _tasks(sources))
+    key: Callable[[Source], Any] = attrgetter("name"),
+) -> Iterator[tuple[list[Any], R]]:
+    """Read images, and map over stacks of neighbours that share a shape.
+
+    Yields each stack's names, or whatever else `key` takes from its images, and its result.
+    """
+    results = mapper(partial(_stacks, function, colour, size, key), _tasks(sources))
     return _sift(results, skip_bad, lambda result: len(result[0]))
 
 
@@ -70,10 +75,14 @@ def _attempt(function: Callable[[Any], R], items: list[Any]) -> list[R | BadImag
 
 
 def _stacks(
-    function: Callable[[Array], Any], colour: bool, size: Size | None, sources: list[Source]
+    function: Callable[[Array], Any],
+    colour: bool,
+    size: Size | None,
+    key: Callable[[Source], Any],
+    sources: list[Source],
 ) -> list[Any]:
     results: list[Any] = []
-    names: list[str] = []
+    names: list[Any] = []
     stack: list[Array] = []
 
     def flush() -> None:
@@ -90,7 +99,7 @@ def _stacks(
             continue
         if stack and (pixels.shape != stack[0].shape or len(stack) * pixels.size > STACK_BYTES):
             flush()
-        names.append(source.name)
+        names.append(key(source))
         stack.append(pixels)
     flush()
     return results

@@ -1,11 +1,12 @@
-"""A patch is named by its photo and its box, as in `photo.jpg#xywh=10,20,32,32`."""
+"""Names for a part of a file: a patch is `photo.jpg#xywh=10,20,32,32`, a page `a.tif#frame=3`."""
 
 import re
 
 from texkit.geometry.boxes import Box
 
-_NUMBER = r"(-?[\d.]+(?:e[-+]\d+)?)"
+_NUMBER = r"(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]\d+)?)"
 _NAME = re.compile(rf"(.*)#xywh={','.join([_NUMBER] * 4)}(?:&angle={_NUMBER})?", re.DOTALL)
+_PAGE = re.compile(r"(.*)#frame=(\d+)", re.DOTALL)
 
 
 def region_name(image: str, box: Box) -> str:
@@ -21,5 +22,17 @@ def split_region(name: str) -> tuple[str, Box | None]:
     return match[1], Box(x, y, w, h, angle=angle)
 
 
+def page_name(file: str, page: int) -> str:
+    return f"{file}#frame={page}"
+
+
+def split_page(name: str) -> tuple[str, int | None]:
+    """The file that a name refers to, and the page of it, if it names one."""
+    match = _PAGE.fullmatch(name)
+    return (match[1], int(match[2])) if match else (name, None)
+
+
 def file_of(name: str) -> str:
-    return name.partition("#xywh=")[0] if split_region(name)[1] else name
+    if "#" not in name:
+        return name
+    return split_page(name.partition("#xywh=")[0] if split_region(name)[1] else name)[0]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,17 +12,21 @@ from PIL import Image
 
 from texkit.base.errors import InputError
 from texkit.base.types import Array, Size
-from texkit.geometry.boxes import Box
+from texkit.geometry.boxes import ABSURD, Box
 from texkit.geometry.cropping import cut_box
-from texkit.io import images, tables, video
-from texkit.io.folders import walk
-from texkit.io.formats.annotations import holds_boxes, read_boxes
+from texkit.io import guard, images, video
+from texkit.io.decoders import MAX_PIXELS
 from texkit.io.images import BadImage
 from texkit.io.inputs import Input, Reading
-from texkit.io.regions import file_of, split_region
+from texkit.io.listing import list_images, look_ahead
+from texkit.io.regions import file_of, page_name, split_page, split_region
+from texkit.io.suffixes import is_video
 
 if TYPE_CHECKING:
     from texkit.io.store import Store
+
+AHEAD = 20_000  # names that are searched for files with frames
+PATIENCE = 0.25  # seconds for which a list on a pipe is searched
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,14 @@ class Source:
     frame: int | None = None
     original: Size | None = None  # the size of what the name stands for, if the pixels are resized
     folder: str = field(default_factory=os.getcwd)  # a remote worker has one of its own
+    fault: BadImage | None = None  # why the rest of a file's frames could not be decoded
+
+    def __post_init__(self) -> None:
+        if self.pixels is None:  # here, since the reading may be done by another machine
+            guard.reads(file_of(self.name))
+
+    def place(self) -> tuple[str, int | None]:
+        return self.name, self.frame
 
     @property
     def path(self) -> str:
@@ -47,14 +60,19 @@ class Source:
             return 0
 
     def read(self, colour: bool = True, size: Size | None = None) -> Array:
+        """(h, w) bytes; or (h, w, 3), if there is colour and that is wanted."""
+        if self.fault:
+            raise self.fault
         whole, region = split_region(self.name)
         if (pixels := self.pixels) is not None:
             if pixels.ndim == 3 and not colour:
                 pixels = np.array(Image.fromarray(pixels).convert("L"))
         elif region:
-            pixels = cut_box(replace(self, name=whole).read(colour), region, size or region.size)
+            photo = replace(self, name=whole).read(colour)
+            pixels = cut_box(photo, self._usable(region, photo.shape[1::-1]), size or region.size)
         else:
-            pixels = images.read_image(self.path, colour)
+            file, page = split_page(self.path)
+            pixels = images.read_image(file, colour, page)
         return images.resize(pixels, size) if size else pixels
 
     def peek(self) -> tuple[Size, bool]:
@@ -62,7 +80,20 @@ class Source:
         if self.pixels is not None:
             return (self.pixels.shape[1], self.pixels.shape[0]), self.pixels.ndim == 3
         size, colour = images.peek(file_of(self.path))
-        return region.size if (region := split_region(self.name)[1]) else size, colour
+        whole, region = split_region(self.name)
+        if region:
+            size = self._usable(region, replace(self, name=whole).peek()[0]).size
+        return size, colour
+
+    def _usable(self, region: Box, size: Size) -> Box:
+        (x, y, w, h), (width, height) = region[:4], size
+        if not (w > 0 and h > 0):
+            raise BadImage(f"{self.name}: the box has no area")
+        if x >= width or y >= height or x + w <= 0 or y + h <= 0:
+            raise BadImage(f"{self.name}: the box lies outside the image")
+        if max(w, h) > ABSURD * max(size) or w * h > MAX_PIXELS:
+            raise BadImage(f"{self.name}: the box is far larger than the image")
+        return region
 
     def on_original(self, boxes: list[Box]) -> list[Box]:
         """Boxes on the pixels, as boxes on the image that the name stands for."""
@@ -80,16 +111,48 @@ def open_inputs(
 
 
 def find_images(inputs: Iterable[Input], frames: str | None = None) -> Iterator[Source]:
-    """Every image of the inputs, in order. `frames` admits videos, as "grey" or "colour"."""
-    for source in inputs:
-        if not (found := _some(_images(source, frames))):
-            raise InputError(f"{source.name}: expected images, but found none")
-        yield from found
+    """Every image of the inputs, in order, for a tool that takes one picture from a file."""
+    if frames:
+        yield from find_frames(list(inputs), frames == "colour").sources
+        return
+    for source, name in _entries(inputs):
+        if name is None and source.is_store:
+            yield from _patches(source)
+        elif name is None:
+            raise InputError(f"{source.name}: expected images, but got a video")
+        elif is_video(name):
+            raise InputError(f"{source.name}: expected images, but it lists the video {name}")
+        else:
+            yield Source(name)
 
 
-def _some(items: Iterator[Any]) -> Iterator[Any] | None:
-    """The same items, or None if there are none."""
-    return next((chain([first], items) for first in items), None)
+@dataclass(frozen=True)
+class Frames:
+    sources: Iterator[Source]
+    numbered: bool  # whether any has a frame's number, so that a table needs a column for it
+
+
+def find_frames(inputs: Sequence[Input], colour: bool) -> Frames:
+    """Every image of the inputs, and every frame of their videos, animations and pages.
+
+    A table's header comes before its rows, so this looks ahead for files with frames. One that
+    turns up later still, when there is no column for them, has the numbers in its names.
+    """
+    entries = ((source, name, _has_frames(source, name)) for source, name in _entries(inputs))
+    live = any(source.is_pipe for source in inputs)
+    seen, rest = look_ahead(entries, itemgetter(2), AHEAD, PATIENCE if live else None)
+    numbered = any(has_frames for *_, has_frames in seen)
+
+    def sources() -> Iterator[Source]:
+        for source, name, has_frames in chain(seen, rest):
+            if has_frames:
+                yield from _frames(source, name, colour, numbered)
+            elif name is None:
+                yield from _patches(source)
+            else:
+                yield Source(name)
+
+    return Frames(sources(), numbered)
 
 
 def store_of(source: Input) -> "Store":
@@ -105,40 +168,44 @@ def histories(inputs: Iterable[Input]) -> list[Any]:
     return [store_of(source).history for source in inputs if source.is_store]
 
 
-def _images(source: Input, frames: str | None) -> Iterator[Source]:
-    if source.path and video.is_video(source.path) and not source.is_folder:
-        if not frames:
-            raise InputError(f"{source.name}: expected images, but got a video")
-        for number, pixels in enumerate(video.read_frames(source.path, frames == "colour")):
-            yield Source(source.path, pixels, number)
-    elif source.path and images.is_image(file_of(source.path)) and not source.is_folder:
-        yield Source(source.path)
-    elif source.is_store:
-        from texkit.io.batches import read_patches
+def _entries(inputs: Iterable[Input]) -> Iterator[tuple[Input, str | None]]:
+    """Each input with each file that it names; with None if it is a store or a video itself."""
+    for source in inputs:
+        if source.is_store or source.is_video:
+            yield source, None
+        else:
+            yield from ((source, name) for name in list_images(source))
 
-        for name, pixels, size in read_patches(store_of(source).of_kind("patches")):
-            yield Source(name, pixels, original=size)
-    elif source.is_folder and (paths := _some(filter(images.is_image, walk(source.name)))):
-        yield from map(Source, paths)
+
+def _has_frames(source: Input, name: str | None) -> bool:
+    return source.is_video if name is None else is_video(name) or images.has_pages(name)
+
+
+def _patches(source: Input) -> Iterator[Source]:
+    from texkit.io.batches import read_patches
+
+    for name, pixels, size in read_patches(store_of(source).of_kind("patches")):
+        yield Source(name, pixels, original=size)
+
+
+def _frames(source: Input, file: str | None, colour: bool, numbered: bool) -> Iterator[Source]:
+    """They are decoded here, in order, since each may build on the one before."""
+    name = file or source.path or video.PIPED
+    if file is None and source.is_pipe:
+        frames = (frame.pixels for frame in video.read_stream(source.stream, source.name, colour))
+    elif images.is_image(name):
+        frames = (page for page in images.read_pages(name, colour))
     else:
-        for path in _listed(source):
-            # `find photos` lists the folders and the clutter too.
-            if os.path.basename(path).startswith(".") or os.path.isdir(path):
-                continue
-            if images.is_image(file_of(path)):
-                yield Source(path)
-            elif video.is_video(path):
-                raise InputError(
-                    f"{source.name}: lists the video {path}; name it to tk-scan itself"
-                )
-            elif not os.path.exists(path):
-                raise InputError(f"{source.name}: lists {path}, which does not exist")
-
-
-def _listed(source: Input) -> Iterable[str]:
-    if holds_boxes(source):
-        return dict.fromkeys(photo.name for photo in read_boxes([source], skip_bad=True))
-    return [] if source.is_folder else tables.read_list(source)
+        frames = (frame.pixels for frame in video.read_video(name, colour))
+    try:
+        for number, pixels in enumerate(frames):
+            yield (
+                Source(name, pixels, number)
+                if numbered
+                else Source(page_name(name, number), pixels)
+            )
+    except BadImage as fault:
+        yield Source(name, fault=fault)
 
 
 def size_if_present(name: str) -> Size | None:

@@ -1,8 +1,10 @@
 """Stores: zarr v3 groups, as folders or as uncompressed zips that can travel down a pipe."""
 
+import errno
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +37,8 @@ VERSIONS = {
 }
 ROOT = "zarr.json"
 CHUNK_BYTES = 1 << 22
+# What one wrong byte makes zipfile raise: it may read as encryption, a codec or an offset.
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 class Store:
@@ -112,7 +116,9 @@ class Store:
             yield
         except InputError:
             raise
-        except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError) as error:
+        except (*ZIP_DAMAGE, KeyError, TypeError, AttributeError, OverflowError) as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
             raise InputError(f"{self.name}: the store is cut off or damaged ({error})") from None
 
 

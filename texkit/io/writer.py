@@ -1,6 +1,7 @@
 """Writing stores: to a folder, or to a zip that has the same bytes in a file as in a pipe."""
 
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,9 +15,14 @@ from zarr.storage import MemoryStore
 from texkit.base.errors import InputError
 from texkit.base.types import Array
 from texkit.io import atomic
-from texkit.io.store import CHUNK_BYTES, ROOT, VERSIONS
+from texkit.io.store import CHUNK_BYTES, ROOT, VERSIONS, ZIP_DAMAGE
 
 Sink = Callable[[str, bytes], None]
+
+# Metadata, chunks, and the litter that file managers leave in any folder that they show.
+STORE_FILE = re.compile(r"(.*/)?(zarr\.json|c(/\d+)*|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini)")
+# The first member of a zip of ours: streamed, uncompressed, and dated 1980.
+ZIP_START = b"PK\x03\x04\x14\x00\x08\x00\x00\x00\x00\x00\x21\x00"
 
 
 class Writer:
@@ -77,9 +83,8 @@ class Writer:
 def open_sink(target: str | Path | None) -> Iterator[Sink]:
     """Where a store's files go: a zip for a `.zip`, a device or standard output; else a folder."""
     name = str(target or "-")
-    ordinary = os.path.isdir(name) or os.path.isfile(name)
-    if ordinary and not _replaceable(name):
-        raise InputError(f"{name}: exists and is not a store, so it will not be replaced")
+    if name != "-":
+        _check_replaceable(name)
     if name == "-" or name.endswith(".zip") or (os.path.exists(name) and not os.path.isdir(name)):
         with atomic.new_file(name) as stream, _zip_sink(stream) as sink:
             yield sink
@@ -93,17 +98,41 @@ def open_sink(target: str | Path | None) -> Iterator[Sink]:
             (folder / key).write_bytes(data)
 
         yield write
+        _check_replaceable(name)  # again, since the work may have taken long
 
 
-def _replaceable(name: str) -> bool:
+def _check_replaceable(name: str) -> None:
+    """A store replaces only a store, and only one that holds nothing of the user's."""
     if os.path.isdir(name):
         root = Path(name, ROOT)
-        return not os.listdir(name) or (root.is_file() and b"texkit_format" in root.read_bytes())
-    if zipfile.is_zipfile(name):
-        with zipfile.ZipFile(name) as archive:
-            return ROOT in archive.namelist() and b"texkit_format" in archive.read(ROOT)
-    with open(name, "rb") as stream:  # what a failed `>` leaves: nothing, or a zip cut off
-        return stream.read(2) in (b"", b"PK")
+        files = [p.relative_to(name).as_posix() for p in Path(name).rglob("*") if not p.is_dir()]
+        if not files:
+            return
+        metadata = root.read_bytes() if root.is_file() else b""
+    elif zipfile.is_zipfile(name):
+        try:
+            with zipfile.ZipFile(name) as archive:
+                files = [member for member in archive.namelist() if not member.endswith("/")]
+                metadata = archive.read(ROOT) if ROOT in files else b""
+        except ZIP_DAMAGE:
+            raise InputError(f"{name}: is a damaged zip, which will not be replaced") from None
+    elif not os.path.isfile(name) or _is_cut_off(name):
+        return
+    else:
+        files, metadata = [], b""
+    if b"texkit_format" not in metadata:
+        raise InputError(f"{name}: exists and is not a store, so it will not be replaced")
+    if strangers := sorted(file for file in files if not STORE_FILE.fullmatch(file)):
+        raise InputError(
+            f"{name}: holds {strangers[0]}, which is no part of a store, so it will not be replaced"
+        )
+
+
+def _is_cut_off(name: str) -> bool:
+    """Whether this is what a failed `>` leaves: nothing, or the start of one of our zips."""
+    with open(name, "rb") as stream:
+        start = stream.read(len(ZIP_START))
+    return ZIP_START.startswith(start) and len(start) in (0, len(ZIP_START))
 
 
 class _OneWay:

@@ -7,10 +7,17 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from texkit.base.errors import UsageError
-from texkit.io.atomic import new_file
+from texkit.io.atomic import SIGNATURE, new_picture
 
 OBJECT, BACKGROUND = "#c2362b", "#2a6fb0"
-FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+# How each format gets our signature, and loses its date.
+FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"metadata": {"Software": SIGNATURE}},
+    "svg": {"metadata": {"Creator": SIGNATURE, "Date": None}},
+    "pdf": {"metadata": {"Creator": SIGNATURE, "CreationDate": None}},
+    "jpg": {"pil_kwargs": {"comment": SIGNATURE}},
+    "jpeg": {"pil_kwargs": {"comment": SIGNATURE}},
+}
 
 
 def figure(width: float, height: float) -> Figure:
@@ -35,9 +42,8 @@ def save(drawing: Figure, path: str | None) -> None:
     form = Path(path or "").suffix[1:].lower() or "png"
     if form not in FORMATS:
         raise UsageError(f"{path}: a figure is saved as one of {', '.join(FORMATS)}")
-    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
-    with matplotlib.rc_context({"svg.hashsalt": "texkit"}), new_file(path) as stream:
-        drawing.savefig(stream, format=form, metadata=undated)
+    with matplotlib.rc_context({"svg.hashsalt": "texkit"}), new_picture(path) as stream:
+        drawing.savefig(stream, format=form, **FORMATS[form])
 
 
 def picture(axes: Any, pixels: Any, low: float = 0, high: float = 255) -> None:

@@ -66,12 +66,10 @@ def evidence_sheet(images: Named, maps: Sequence[Array], scores: Sequence[float]
 
 def _smoothed(heat: Array) -> Array:
     """Single votes are noise to the eye; what matters is where they add up."""
+    from scipy.ndimage import gaussian_filter
+
     width = max(min(heat.shape) / 28, 0.5)
-    taps = np.exp(-0.5 * (np.arange(-int(3 * width), int(3 * width) + 1) / width) ** 2)
-    for axis in 0, 1:
-        padded = np.pad(heat, [(len(taps) // 2 * (k == axis),) * 2 for k in (0, 1)], "symmetric")
-        heat = np.apply_along_axis(np.convolve, axis, padded, taps / taps.sum(), "valid")
-    return heat
+    return gaussian_filter(heat.astype(float), width, radius=int(3 * width))
 
 
 def response_sheet(images: Named, pixels: Sequence[Array], title: str) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,16 @@ from texkit.base.progress import log, track
 from texkit.base.types import Array, Size
 from texkit.geometry.boxes import Box, Photo, require_stills, with_label
 from texkit.geometry.cropping import cut_box, random_windows
-from texkit.io.formats.annotations import holds_boxes, read_boxes
-from texkit.io.images import BadImage, resize
+from texkit.io.datasets import holds_boxes, read_dataset
+from texkit.io.images import BadImage, resize, write_image
 from texkit.io.inputs import Input
 from texkit.io.mapping import BATCH, map_images
+from texkit.io.pictures import new_pictures
 from texkit.io.regions import region_name
 from texkit.io.sources import Source, find_images
+
+if TYPE_CHECKING:
+    from texkit.io.writer import Writer
 
 RANDOM_SIZE = (32, 32)
 
@@ -41,6 +46,17 @@ class Plan:
         parts = map_images(self._cut, self.jobs, self.skip_bad, batch=batch)
         for part in track(parts, "cutting", len(self.jobs)):
             yield from part
+
+    def save_store(self, writer: "Writer") -> None:
+        from texkit.io.batches import write_patch
+
+        for patch in self.cut():
+            write_patch(writer, *patch)
+
+    def save_pictures(self, folder: str) -> None:
+        with new_pictures(folder) as pictures:
+            for name, pixels, _ in self.cut():
+                write_image(pictures.path_for(name), pixels)
 
     def _cut(self, job: Example) -> list[tuple[str, Array, Size]]:
         source, boxes = job
@@ -67,7 +83,7 @@ def read_examples(
 ) -> list[Example]:
     """Each image with its boxes, or with None if it came without."""
     boxed = [source for source in inputs if holds_boxes(source)]
-    photos = read_boxes(boxed, skip_bad)
+    photos = read_dataset(boxed, skip_bad).photos if boxed else []
     require_stills(photos)
     photos = photos if any_label and label is None else with_label(photos, label)
     whole = find_images(source for source in inputs if source not in boxed)

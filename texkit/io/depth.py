@@ -1,0 +1,142 @@
+"""The one rule that turns deep pixels (wide integers, signed values, floats) into bytes.
+
+A byte is (value - black) / step. The step climbs in factors of 4, as the depths of cameras do, so
+that frames with different contents get the same scale and noise is never stretched to fit.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from texkit.base.types import Array
+
+BLOCK = 3  # pixels a side: a defect of the sensor is smaller, and an object is not
+BLOCKS = 128**2  # that are measured, at most
+STRAYS = 0.001  # the share of the pixels, at either end, that may be hot or dead
+SATURATED = (1, 255, 1023, 4095, 16383)  # a sensor's white, and so no code for missing data
+OVERSHOOT = 1.25  # floats up to this are meant to run from 0 to 1
+UNDERSHOOT = 0.1  # of the brightest value: how far noise may reach below a black of 0
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Where the values of a picture lie, without its stray pixels and its missing data."""
+
+    low: float
+    median: float
+    high: float
+    unit: float  # one grey level, if the values were 8 bits deep: 1, or 1/255
+    spacing: float  # of the values that occur, in units; 0 if they are not whole numbers of units
+    blank: bool  # nothing but noise
+
+    def joined(self, later: "Levels") -> "Levels":
+        """The levels of two frames of one camera."""
+        if self.blank != later.blank:
+            return later if self.blank else self
+        return Levels(
+            low=min(self.low, later.low),
+            median=self.median,
+            high=max(self.high, later.high),
+            unit=max(self.unit, later.unit),
+            spacing=min(self.spacing, later.spacing),
+            blank=self.blank,
+        )
+
+    def scale(self) -> tuple[float, float]:
+        """The value that becomes black, and the values to a grey level."""
+        span, reach = self.high - self.low, max(self.high, -self.low)
+        signed = self.low < -UNDERSHOOT * self.high
+        # Values that are all multiples of 16 come from a wider range, however dim this frame is.
+        finest = self.unit * _power_of_4(self.spacing) if self.spacing else 0
+        step = self.unit if self.unit < 1 else max(_holding(reach, self.unit), finest, self.unit)
+        # An offset leaves few grey levels, or lifts the picture just into the next depth.
+        offset = span < 32 * step or (span < 64 * step and self.high < 128 * step)
+        if not signed and (self.blank or not offset):
+            return 0, step
+        if not self.blank:
+            step = max(_holding(span, self.unit), finest)
+        if not signed and self.high < 256 * step:
+            return 0, step
+        # Mid-grey goes to the median, which a passing object hardly moves, if all the rest fits.
+        return min(max(self.median - 128 * step, self.high - 255 * step), self.low), step
+
+
+def measure(values: Array) -> Levels:
+    """The levels of an (h, w) or (h, w, channels) picture."""
+    blocks = _sample(values)
+    sample = np.sort(blocks[np.isfinite(blocks)])
+    if not len(sample):
+        return Levels(0, 0, 0, unit=1, spacing=1, blank=True)
+    sample = _without_missing(sample)
+    strays = math.ceil(STRAYS * len(sample)) * (len(sample) > BLOCK**2)
+    low, high = sample[strays], sample[-1 - strays]
+    blocks = blocks[((blocks >= sample[0]) & (blocks <= sample[-1])).all(1)]
+    blank = low == high or _is_noise(blocks.clip(low, high))
+    # A small object is as rare as strays are, but it fills a block.
+    darkest, brightest = blocks.max(1).min(initial=low), blocks.min(1).max(initial=high)
+    blank &= darkest == low and brightest == high
+    low, high = float(darkest), float(brightest)
+    unit = 1 / 255 if values.dtype.kind == "f" and max(high, -low) <= OVERSHOOT else 1
+    spacing = _spacing(np.unique(sample[(sample >= low) & (sample <= high)]) / unit)
+    spacing = spacing or float(values.dtype.kind != "f")
+    return Levels(low, float(sample[len(sample) // 2]), high, unit, spacing, bool(blank))
+
+
+def to_bytes(values: Array, levels: Levels) -> Array:
+    """Values beyond the scale become black or white, and NaN black."""
+    black, step = levels.scale()
+    rounding = min(step, levels.unit) / 2
+    exact = np.result_type(values.dtype, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        grey = np.subtract(values, black - rounding, dtype=exact)
+        grey /= step
+    return np.fmin(np.fmax(grey, 0, out=grey), 255, out=grey).astype(np.uint8)
+
+
+def _sample(values: Array) -> Array:
+    """Blocks from all over the picture, a row of values for each block and channel."""
+    height, width = values.shape[:2]
+    shape = min(BLOCK, height), min(BLOCK, width)
+    stride = max(math.ceil(math.sqrt(height * width / BLOCKS)), BLOCK)
+    blocks = sliding_window_view(values, shape, axis=(0, 1))[::stride, ::stride]
+    with np.errstate(invalid="ignore"):
+        return blocks.reshape(-1, shape[0] * shape[1]).astype(np.float64)
+
+
+def _without_missing(sample: Array) -> Array:
+    """Drop the code for missing data from sorted values: one value, far from all the others."""
+    inner = sample[(sample > sample[0]) & (sample < sample[-1])]
+    if not len(inner) or inner[0] == inner[-1]:  # a drawing in two or three tones
+        return sample
+    span = inner[-1] - inner[0]
+    if inner[0] - sample[0] > span:
+        sample = sample[sample > sample[0]]
+    if sample[-1] - inner[-1] > span / 2 and sample[-1] not in SATURATED:
+        sample = sample[sample < sample[-1]]
+    return sample
+
+
+def _is_noise(blocks: Array) -> bool:
+    """Whether neighbours are unrelated. The mean of a block then has a third of their spread."""
+    return bool(blocks.size) and blocks.mean(1).std() < blocks.std() / 2
+
+
+def _spacing(distinct: Array) -> float:
+    """The greatest common divisor of the gaps between values, or 0 if they are not whole."""
+    whole = np.rint(distinct)
+    if whole[-1] - whole[0] > 2**53 or abs(distinct - whole).max() > 1e-4:
+        return 0
+    few = len(distinct) < 8  # their gaps say nothing of the camera
+    return 1 if few else max(float(np.gcd.reduce(np.diff(whole).astype(np.int64))), 1)
+
+
+def _holding(span: float, unit: float) -> float:
+    """The finest step at which 256 grey levels hold so wide a span of values."""
+    return 4 * unit * _power_of_4(span / unit / 256) if span > 0 else unit
+
+
+def _power_of_4(number: float) -> float:
+    """The largest that is not above the number."""
+    return 4.0 ** math.floor(math.log2(number) / 2)
