@@ -122,7 +122,8 @@ class Command:
         progress.bars = not quiet and sys.stderr.isatty()
         usual, parallel.jobs = parallel.jobs, jobs or parallel.jobs
         try:
-            with guard.run(updated=options.get("update")):
+            with guard.run():
+                guard.updates(options.get("update"))
                 guard.will_write(*(options.get(name) for name in OUTPUTS))
                 guard.reads(options.get("truth") or "")
                 self.function(**options)

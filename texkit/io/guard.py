@@ -17,10 +17,10 @@ File = str | os.PathLike[str] | int  # a path, or an open file's descriptor
 
 
 class _Account:
-    def __init__(self, updated: File | None) -> None:
+    def __init__(self) -> None:
         import sqlite3
 
-        self.updated = None if updated is None else _identity(updated)
+        self.updated: str | None = None  # the one input that may be replaced
         self.planned: set[str] = set()  # the real paths of the outputs that the user named
         self.doomed: dict[str, str] = {}  # the names of the files that those will replace
         self.written: set[str] = set()  # those of the planned that have been opened
@@ -43,14 +43,20 @@ _account: _Account | None = None
 
 
 @contextmanager
-def run(updated: File | None = None) -> Iterator[None]:
-    """Keep account of one run of a tool. `updated` is the one input that it may replace."""
+def run() -> Iterator[None]:
+    """Keep account of one run of a tool."""
     global _account
-    _account = _Account(updated)
+    _account = _Account()
     try:
         yield
     finally:
         _account = None
+
+
+def updates(store: File | None) -> None:
+    """Say, before reading it, that the run makes a new version of a store and may replace it."""
+    if _account and store:
+        _account.updated = _identity(store)
 
 
 def reads(file: File) -> None:
