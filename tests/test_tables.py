@@ -13,8 +13,8 @@ from PIL import Image
 
 from texkit.base.errors import InputError
 from texkit.geometry.boxes import Box, Photo
+from texkit.io.datasets import holds_boxes, read_dataset
 from texkit.io.export import write_boxes
-from texkit.io.formats.annotations import holds_boxes, read_boxes
 from texkit.io.inputs import Input
 from texkit.io.tables import TableWriter, read_list
 
@@ -38,7 +38,7 @@ def save(name, text):
 
 def read(path):
     assert holds_boxes(Input(path, "boxes"))
-    return {Path(p.name).as_posix(): p.boxes for p in read_boxes([Input(path, "boxes")])}
+    return {Path(p.name).as_posix(): p.boxes for p in read_dataset([Input(path, "boxes")]).photos}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
         (CLEAN + "Total\t10.5\t20\t30\t40\n", "line 4: a row of totals"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("<annotation><object>", "cannot be read"),
-        ('{"annotations": []}', "'images' is missing"),
+        ('{"annotations": []}', "cannot be read as boxes"),
     ],
 )
 def test_what_cannot_be_read_for_certain_is_named(text, cause):
@@ -156,8 +156,13 @@ def annotate(form, boxes):
     )
 
 
+# A corner at -1 is VOC's 0, which says that the file counts from 0.
 box_lists = st.lists(
-    st.tuples(*[st.integers(-9, 80)] * 2, *[st.integers(1, 90)] * 2, st.booleans()),
+    st.tuples(
+        *[st.integers(-9, 80).filter(lambda v: v != -1)] * 2,
+        *[st.integers(1, 90)] * 2,
+        st.booleans(),
+    ),
     min_size=1,
     max_size=4,
 )

@@ -1,25 +1,45 @@
-"""Text tables: written with tabs, and read however a person or a spreadsheet saved them."""
+"""Text tables: written as their suffix says, read as a person or a spreadsheet saved them."""
 
 import csv
+import json
 import math
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-from texkit.base.errors import InputError
+from texkit.base.errors import InputError, UsageError
 from texkit.io.atomic import new_text
+from texkit.io.images import SUFFIXES
 from texkit.io.inputs import Input, rebaser
 
 PREAMBLE = 30  # lines that may stand above the header
 FORMULA = ("=", "+", "-", "@")  # what makes a spreadsheet evaluate a cell
+FORMS = ("tsv", "csv", "json", "jsonl")
+TOTALS = ("total", "sum")
+# Suffixes that promise a format in which we write no table.
+FOREIGN = {
+    f".{suffix}"
+    for suffix in "xlsx xls xlsm ods xml html htm yaml yml toml parquet feather arrow h5 hdf5 npy "
+    "npz mat pkl pickle sqlite pdf svg docx zarr zip gz bz2 xz zst tar mp4".split()
+    + SUFFIXES
+}
+
+Suits = Callable[[Sequence[str]], bool]  # whether these are the names of the columns sought
+
+
+def _is_formula(text: str) -> bool:
+    """Or would be one without its apostrophes, of which reading takes one away."""
+    return text.lstrip("' \t\r\n").startswith(FORMULA)
 
 
 @dataclass(slots=True)
 class Row:
     cells: dict[str, str]
+    names: tuple[str, ...]  # of all the columns, even those whose cells it lacks
     source: Input
     line: int
     delimiter: str
@@ -30,7 +50,7 @@ class Row:
 
     def text(self, column: str) -> str:
         cell = self.cells.get(column, "")
-        return cell[1:] if cell[:1] == "'" and cell.lstrip("'").startswith(FORMULA) else cell
+        return cell[1:] if cell[:1] == "'" and _is_formula(cell) else cell
 
     def number(self, column: str, infinite: bool = False) -> float:
         cell = self.cells.get(column, "")
@@ -38,7 +58,10 @@ class Row:
         grouping = "," if self.delimiter != ";" else "." if column != "score" else ""
         if grouping and grouping in cell and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell):
             raise self.error(f"{column} is {cell}: thousands or a fraction? Write it unmistakably")
-        self.marks.update(mark for mark in ".," if mark in cell)
+        if "." in cell:
+            self.marks.add(".")
+        if "," in cell:
+            self.marks.add(",")
         if len(self.marks) > 1:
             raise self.error(f"{column} is {cell}, but the table's numbers mix points and commas")
         try:
@@ -52,13 +75,21 @@ class Row:
 
 def read_table(source: Input, *layouts: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names all the columns of one of the layouts."""
+    return read_rows(source, _any_of(layouts), " ".join(layouts[0]))
+
+
+def _any_of(layouts: Iterable[Sequence[str]]) -> Suits:
+    return lambda names: any(set(layout) <= set(names) for layout in layouts)
+
+
+def read_rows(source: Input, suits: Suits, usual: str) -> Iterator[Row]:
+    """The rows under the first line that suits as a header. `usual` is one, for the message."""
     lines = source.lines()
     for number, line in enumerate(islice(lines, PREAMBLE), 1):
-        if found := header(line, layouts):
-            return _rows(source, lines, number, *found)
-    columns = " ".join(layouts[0])
+        if found := header(line, suits):
+            return _rows(source, lines, number, suits, *found)
     raise InputError(
-        f"{source.name}: expected {source.expected}, but found no header with the columns {columns}"
+        f"{source.name}: expected {source.expected}, but found no header with the columns {usual}"
     )
 
 
@@ -69,86 +100,152 @@ def _cells(row: Iterable[str]) -> list[str]:
     return cells
 
 
-def header(line: str, layouts: Iterable[Sequence[str]]) -> tuple[list[str], str] | None:
-    """The names of the columns and their delimiter, if the line has those of one layout."""
-    line = line[: csv.field_size_limit()]
+def _names(cells: Iterable[str]) -> list[str]:
+    """`File Name` is `file_name`."""
+    return ["_".join(cell.lower().split()) for cell in cells]
+
+
+def header(line: str, suits: Suits) -> tuple[list[str], str] | None:
+    """The names of the columns and their delimiter, if the line suits as a header."""
+    line = re.split(r"[\r\n]", line[: csv.field_size_limit()])[0]
     for delimiter in "\t;,":
-        row = next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
-        names = [cell.lower() for cell in _cells(row)]
-        if any(set(layout) <= set(names) for layout in layouts):
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if suits(names := _names(_cells(row))):
             return names, delimiter
     return None
 
 
 def _rows(
-    source: Input, lines: Iterator[str], above: int, names: list[str], delimiter: str
+    source: Input, lines: Iterator[str], above: int, suits: Suits, first: list[str], delimiter: str
 ) -> Iterator[Row]:
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise InputError(f"{source.name}, line {above}: two columns are named {twice[0]}")
+    names = _distinct(first, source, above)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    known = set(names) - {""}
     marks: set[str] = set()
-    key = "image" if "image" in names else names[-1]
     try:
         for cells in filter(None, map(_cells, reader)):
-            lowered = [cell.lower() for cell in cells]
-            if key in lowered and len({*names} & {*lowered}) >= min(len(names), 2):
-                names = lowered  # the header of the next of several joined tables
+            line = above + reader.line_num
+            # Most rows are told from a header by not sharing a single name with it.
+            if not known.isdisjoint(map(str.lower, cells)) and suits(again := _names(cells)):
+                names = _distinct(again, source, line)  # of the next of several joined tables
                 continue
-            named = dict(zip(names, cells, strict=False))
-            row = Row(named, source, above + reader.line_num, delimiter, marks)
+            row = Row(dict(zip(names, cells, strict=False)), names, source, line, delimiter, marks)
             if len(cells) > len(names):
                 raise row.error(f"{len(cells)} values under {len(names)} columns")
-            if lowered[0].rstrip(":") in ("total", "sum") and names[0] not in ("label", "class"):
+            if cells[0].lower().rstrip(":") in TOTALS and names[0] not in ("label", "class"):
                 raise row.error("a row of totals is not data; delete it")
             yield row
     except csv.Error as error:
         raise InputError(f"{source.name}, line {above + reader.line_num}: {error}") from None
 
 
-def read_list(source: Input) -> Iterator[str]:
-    """Paths, one to a line; or those in a table's `image` column, once each."""
-    if any(header(line, [["image"]]) for line in source.preview.splitlines()[:PREAMBLE]):
-        names = dict.fromkeys(row.text("image") for row in read_table(source, ["image"]))
-        yield from map(source.resolve, names)
+def _distinct(names: list[str], source: Input, line: int) -> tuple[str, ...]:
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{source.name}, line {line}: two columns are named {twice[0]}")
+    return tuple(names)
+
+
+def list_names(source: Input) -> Iterator[str]:
+    """Paths as they are written, one to a line; or those in a table's `image` column, once each."""
+    layout = ["image"]
+    if any(header(line, _any_of([layout])) for line in source.preview.splitlines()[:PREAMBLE]):
+        yield from dict.fromkeys(row.text("image") for row in read_table(source, layout))
     else:
         for line in filter(None, map(str.strip, source.lines())):
-            yield source.resolve(line[1:-1] if line[0] == line[-1] == '"' else line)
+            yield line[1:-1] if line[0] == line[-1] == '"' else line
+
+
+def read_list(source: Input) -> Iterator[str]:
+    return map(source.resolve, list_names(source))
 
 
 def read_scores(source: Input) -> list[float]:
     return [row.number("score", infinite=True) for row in read_table(source, ["score"])]
 
 
-class TableWriter:
-    """Writes a header and then rows, spelling paths from where the table is kept."""
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
-    def __init__(self, stream: IO[str], columns: Sequence[str], output: str | None = None) -> None:
-        self.stream, self.columns, self.rebase = stream, columns, rebaser(output)
-        self.started = False
+
+def table_format(output: str | None, form: str | None = None) -> str:
+    """The format that is asked for, or that the output's suffix names; failing both, tsv."""
+    suffix = os.path.splitext(output or "")[1].lower()
+    if suffix in FOREIGN:
+        raise UsageError(f"{output}: a table cannot be saved as {suffix}; try .tsv, .csv or .json")
+    if form and form not in FORMS:
+        raise UsageError(f"this table cannot be written as {form}; try tsv, csv or jsonl")
+    implied = suffix[1:] if suffix[1:] in FORMS else None
+    if form and implied and not form.startswith(implied):  # JSON lines are often named .json
+        raise UsageError(f"{output}: its suffix does not go with --format {form}")
+    return form or implied or "tsv"
+
+
+class TableWriter:
+    """Writes rows as they come, spelling paths from where the table is kept."""
+
+    def __init__(
+        self, stream: IO[str], columns: Sequence[str], output: str | None = None, form: str = "tsv"
+    ) -> None:
+        self.stream, self.columns, self.rebase, self.form = stream, columns, rebaser(output), form
+        self.delimiter = "," if form == "csv" else "\t"
+        self.started, self.count = False, 0
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:
         """The header waits for the first call, so that a tool that fails at once prints nothing."""
-        lines = [] if self.started else ["\t".join(self.columns)]
+        if self.form in ("json", "jsonl"):
+            lines = list(map(self._object, rows))
+        else:
+            lines = [] if self.started else [self._line(map(self._text, self.columns))]
+            lines += [self._line(map(self._cell, self.columns, row)) for row in rows]
         self.started = True
-        lines += ["\t".join(map(self._cell, self.columns, row)) for row in rows]
-        self.stream.write("".join(f"{line}\n" for line in lines))
+        self.stream.write("".join(lines))
         self.stream.flush()
+
+    def finish(self) -> None:
+        self.write([])
+        if self.form == "json":
+            self.stream.write("\n]\n" if self.count else "[]\n")
+
+    def _object(self, row: Sequence[Any]) -> str:
+        fields = dict(zip(self.columns, row, strict=True))
+        if "image" in fields:
+            fields["image"] = self.rebase(fields["image"])
+        self.count += 1
+        if self.form == "jsonl":
+            return to_json(fields) + "\n"
+        return ("[\n" if self.count == 1 else ",\n") + to_json(fields)
+
+    def _line(self, cells: Iterable[str]) -> str:
+        return self.delimiter.join(cells) + "\n"
 
     def _cell(self, column: str, value: Any) -> str:
         if isinstance(value, float):
             return f"{value:.7g}"
+        if isinstance(value, bool):
+            return str(int(value))
         if not isinstance(value, str):
             return "" if value is None else str(value)
-        if column == "image":
-            value = self.rebase(value)
-            value = f"./{value}" if value[:1] in "=+@ " else value
-        elif value.lstrip("'").startswith(FORMULA):
-            value = f"'{value}"
-        return '"' + value.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', value) else value
+        if column != "image":
+            return self._text(value)
+        path = self.rebase(value)
+        risky = (*FORMULA, " ", "\t", "\r") if self.form == "csv" else ("=", "+", "@", " ")
+        return self._quoted(f"./{path}" if path.startswith(risky) and path != "-" else path)
+
+    def _text(self, text: str) -> str:
+        return self._quoted(f"'{text}" if _is_formula(text) else text)
+
+    def _quoted(self, text: str) -> str:
+        # A spreadsheet may split a CSV file at semicolons.
+        special = r'[",;\t\r\n]' if self.form == "csv" else r'^"|[\t\r\n]'
+        return '"' + text.replace('"', '""') + '"' if re.search(special, text) else text
 
 
 @contextmanager
-def new_table(output: str | None, columns: Sequence[str]) -> Iterator[TableWriter]:
+def new_table(
+    output: str | None, columns: Sequence[str], form: str | None = None
+) -> Iterator[TableWriter]:
+    """A table that appears whole or not at all: tsv, csv, json or jsonl, or as its suffix says."""
+    form = table_format(output, form)
     with new_text(output) as stream:
-        yield (table := TableWriter(stream, columns, output))
-        table.write([])
+        yield (table := TableWriter(stream, columns, output, form))
+        table.finish()

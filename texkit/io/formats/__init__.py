@@ -1,1 +1,1 @@
-"""A file for each annotation format."""
+"""Annotation formats, a file each. `registry` lists them, and the other files serve them all."""

@@ -1,0 +1,20 @@
+"""What the formats share that have no header, and a line for each photo or box."""
+
+import re
+from collections.abc import Iterator
+
+from texkit.base.errors import InputError
+from texkit.io.images import SUFFIXES
+from texkit.io.inputs import Input
+
+PATH = rf"(?P<path>.+?\.(?i:{'|'.join(SUFFIXES)}))"
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def matches(source: Input, pattern: re.Pattern[str], expected: str) -> Iterator[re.Match[str]]:
+    """Each line that is not blank, as the pattern matches it."""
+    for number, line in enumerate(map(str.strip, source.lines()), 1):
+        if match := pattern.fullmatch(line):
+            yield match
+        elif line:
+            raise InputError(f"{source.name}, line {number}: expected {expected}")

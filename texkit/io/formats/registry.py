@@ -1,0 +1,83 @@
+"""The annotation formats, and the one place where a file's format is told."""
+
+import re
+from collections.abc import Callable
+
+from texkit.base.errors import UsageError
+from texkit.io.formats import (
+    coco,
+    coco_results,
+    createml,
+    cvat,
+    dlib,
+    fiftyone,
+    jsonl,
+    keras,
+    kitti,
+    label_studio,
+    labelme,
+    opencv,
+    retinanet,
+    table,
+    voc,
+    yolo,
+    yolo_stream,
+)
+from texkit.io.formats.format import Format, Sample
+from texkit.io.formats.lines import NUMBER, PATH
+from texkit.io.inputs import HEAD
+
+# Where two formats could claim a file, the more particular one comes first.
+JSON = [labelme, label_studio, coco, coco_results, createml, fiftyone, jsonl]
+XML = [voc, cvat, dlib]
+TEXT = [table, yolo, kitti, yolo_stream, opencv, keras, retinanet]
+FORMATS: dict[str, Format] = {module.FORMAT.name: module.FORMAT for module in JSON + XML + TEXT}
+NO_BOXES = "images"  # as a format: take a folder's photos, and leave its annotations alone
+
+BOX_WORDS = re.compile(
+    r"(?i)\b(bbox\w*|bndbox|boxes|bounding_?box\w*|[xy]_?(min|max|center|centre)|xtl|[xy]c|c[xy]"
+    r"|polygons?|shape_attributes|region_shape_attributes|rectanglelabels)\b"
+)
+FOUR_NUMBERS = rf"(?:[\s,;]+{NUMBER}){{4}}"
+
+
+def named(name: str) -> Format:
+    if name not in FORMATS:
+        raise UsageError(f"--input-format takes {', '.join([*sorted(FORMATS), NO_BOXES])}")
+    return FORMATS[name]
+
+
+def sniff(name: str, head: bytes, whole: Callable[[], bytes]) -> tuple[Format | None, Sample]:
+    """A file's format, by its first bytes. JSON may put what tells it anywhere, and is read on."""
+    sample = _sample(name, head)
+    form = _format_of(sample)
+    if form is None and sample.is_json:
+        sample = _sample(name, whole())
+        form = _format_of(sample)
+    return form, sample
+
+
+def _sample(name: str, content: bytes) -> Sample:
+    # Only to know the file by: its reader refuses what is not UTF-8.
+    return Sample(name, content.decode("utf-8-sig", "ignore").replace("\0", ""))
+
+
+def _format_of(sample: Sample) -> Format | None:
+    modules = JSON if sample.is_json else XML if sample.root else TEXT
+    return next((module.FORMAT for module in modules if module.FORMAT.recognises(sample)), None)
+
+
+def looks_like_boxes(sample: Sample, is_sidecar: bool = False) -> bool:
+    """Whether a file of no known format may hold boxes. A sidecar is named after a photo."""
+    if sample.is_json:
+        return any(map(BOX_WORDS.fullmatch, sample.keys))
+    if sample.root:
+        return any(map(BOX_WORDS.fullmatch, re.findall(r"(?<=<)\w+|\w+(?==)", sample.text[:HEAD])))
+    if is_sidecar:
+        return any(re.search(FOUR_NUMBERS, f" {line}") for line in sample.lines)
+    cells = {cell.strip(' "').lower() for cell in re.split(r"[\t,;]", sample.first)}
+    has_sides = {"x", "y"} <= cells and bool(cells & {"w", "h", "width", "height"})
+    has_header = len(cells) > 1 and (has_sides or any(map(BOX_WORDS.fullmatch, cells)))
+    return has_header or bool(
+        re.match(rf'{PATH}"?(?:[\s,;]+[^\s,;]+)?{FOUR_NUMBERS}', sample.first)
+    )
