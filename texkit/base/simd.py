@@ -13,10 +13,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _I32 = ir.IntType(32)
+_TRUE, _FALSE = ir.IntType(1)(1), ir.IntType(1)(0)
 
 
 class Vector(types.Type):
@@ -38,9 +38,9 @@ def _primitive(define: Callable[..., Any]) -> Any:
 
 def _llvm(builder: Any, name: str, result: Any, overloads: list[Any], *args: Any) -> Any:
     """Call an LLVM intrinsic, whose name ends in the types that it is overloaded on."""
-    suffix = "".join(f".v{t.count}{t.element.intrinsic_name}" for t in overloads)
+    name = f"llvm.{name}" + "".join(f".v{t.count}{t.element.intrinsic_name}" for t in overloads)
     kind = ir.FunctionType(result, [a.type for a in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}{suffix}")
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
     return builder.call(function, args)
 
 
@@ -204,7 +204,7 @@ def lowest_bit(typing: Any, word: Any) -> Any:
     """The position of the lowest set bit of a 64-bit integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
+        return builder.cttz(args[0], _TRUE)
 
     return types.int64(word), emit
 
@@ -214,7 +214,7 @@ def highest_bit(typing: Any, word: Any) -> Any:
     """The position of the highest set bit of a 64-bit integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.true_bit))
+        return builder.sub(args[0].type(63), builder.ctlz(args[0], _TRUE))
 
     return types.int64(word), emit
 
@@ -299,7 +299,7 @@ def _vector_function(name: str) -> Any:
             value = args[0]
             if isinstance(vector.dtype, types.Float):
                 return _llvm(builder, name, value.type, [value.type], value)
-            return _llvm(builder, "abs", value.type, [value.type], value, cgutils.false_bit)
+            return _llvm(builder, "abs", value.type, [value.type], value, _FALSE)
 
         return vector(vector), emit
 
