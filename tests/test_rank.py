@@ -11,7 +11,7 @@ from scipy.spatial.distance import mahalanobis
 from texkit.features.measurements import measure
 from texkit.metrics.curves import roc
 from texkit.models import surrogates
-from texkit.models.rank import density, gaussians, saliency, selection
+from texkit.models.rank import density, gaussians, saliency, selection, thresholds
 from texkit.models.rank.independence import clique, significance_bound, spearman
 
 KEEP = {"grey": 40, "horizontal": 200, "vertical": 200}
@@ -20,7 +20,7 @@ KEEP = {"grey": 40, "horizontal": 200, "vertical": 200}
 def build(patches, seed=0, **options):
     ranking = saliency.rank(patches, KEEP, seed=seed)
     model = selection.fit(ranking[selection.independent(ranking)], seed=seed)
-    return selection.calibrate(model, ranking.held_out, 0.05, **options)
+    return thresholds.calibrate(model, ranking.held_out, 0.05, **options)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_unseen_faces_outscore_other_things(model, method):
 
 
 def test_the_miss_rate_holds_with_50_examples(monkeypatch):
-    monkeypatch.setattr(selection, "MADE_UP", 0)
+    monkeypatch.setattr(surrogates, "PIXELS", 0)
     rng, misses = np.random.default_rng(0), []
     world = surrogates.variations(samples.faces()[0][:, 2:22:2, 2:22:2], 3000, 1, True, rng)
     for seed in range(16):

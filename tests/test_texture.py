@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 from texkit.features.pyramid import Transform
 from texkit.learn import svm
-from texkit.models.texture import near, parzen, pruning
+from texkit.models.texture import merging, near, parzen, pruning
 from texkit.models.texture.clustering import cluster
 from texkit.models.texture.mixture import VARIANCE_FLOOR, Mixture
 from texkit.models.texture.models import ClusterModel
@@ -73,11 +73,13 @@ def test_clustering_equals_the_pseudo_code(thresholds):
     np.testing.assert_allclose(ours.variances, [vectors[m].var(0) for m in theirs], 1e-3, 1e-3)
 
 
-def test_clustering_is_exact_across_blocks_and_runs(monkeypatch):
-    monkeypatch.setattr(near, "RUN", 700)
+def test_clustering_is_exact_across_cells_and_runs(monkeypatch):
+    monkeypatch.setattr(merging, "FIRST_RUN", 1)
+    monkeypatch.setattr(merging, "RUN", 2500)
+    monkeypatch.setattr(merging, "BATCH", 700)
     vectors, limits = pyramids(0, slice(9)).parent_vectors(), TRANSFORM.per_component([0.55])
     ours, (means, counts) = cluster(vectors, limits), oracles.cluster_vectorised(vectors, limits)
-    assert len(ours) > 2 * near.BLOCK
+    assert len(ours) > 2 * merging.CELL
     np.testing.assert_array_equal(ours.populations, counts)
     np.testing.assert_allclose(ours.means, means, 1e-4, 1e-4)
 

@@ -1,10 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from . import options
 from .command import Command
-from .output import step, store_output
+from .output import store_output
 
 
 @Command
@@ -27,16 +28,6 @@ def main(
     Example:
       tk-pyramid faces/ | tk-cluster -T 0.7 -o clusters.zarr
     """
-    from texkit.io.batches import read_transform, read_vectors, uniform_size
-    from texkit.io.store import Store
-    from texkit.models.texture.clustering import cluster
-    from texkit.models.texture.models import ClusterModel
-    from texkit.workflows.records import write_record
+    from texkit.workflows.textures import make_clusters
 
-    values = options.parse_numbers(thresholds, "-T")
-    store = Store(pyramids, "pyramids")
-    transform = read_transform(store)
-    limits = transform.per_component(values)
-    with store_output(output, "clusters", step("tk-cluster", store.history, T=values)) as writer:
-        clusters = cluster(read_vectors(store), limits)
-        write_record(writer, ClusterModel(transform, uniform_size(store), limits, clusters))
+    make_clusters(pyramids, options.parse_numbers(thresholds, "-T"), partial(store_output, output))

@@ -1,10 +1,11 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Option
 
 from . import options
 from .command import Command
-from .output import step, store_output
+from .output import store_output
 
 
 @Command
@@ -29,6 +30,8 @@ def main(
     steer: Annotated[
         bool, Option("--steer", help="Normalise the parent vectors for rotation.")
     ] = False,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     output: options.StoreOut = None,
     skip_bad: options.SkipBad = False,
 ) -> None:
@@ -38,25 +41,12 @@ def main(
     Example:
       tk-pyramid faces/ --size 32x32 > faces.zarr.zip
     """
-    from dataclasses import asdict
-
-    from texkit.base.progress import track
-    from texkit.features.colour import to_planes
     from texkit.features.pyramid import Transform
-    from texkit.io.batches import write_pyramids
-    from texkit.io.mapping import map_stacks
-    from texkit.io.sources import find_images, histories, open_inputs
+    from texkit.io.inputs import Reading
+    from texkit.io.sources import open_inputs
+    from texkit.workflows.pyramids import make_pyramids
 
-    window, inputs = options.parse_size(size), open_inputs(images)
+    window = options.parse_size(size)
     transform = Transform(scales, orientations, filters, contrast, colour, steer)
-    history = step("tk-pyramid", *histories(inputs), size=window, **asdict(transform))
-    batches = map_stacks(
-        lambda stack: transform(to_planes(stack, colour)),
-        find_images(inputs),
-        colour,
-        window,
-        skip_bad,
-    )
-    with store_output(output, "pyramids", history) as writer:
-        for names, pyramids in track(batches, "filtering"):
-            write_pyramids(writer, names, pyramids)
+    inputs = open_inputs(images, reading=Reading(part, input_format))
+    make_pyramids(inputs, transform, window, skip_bad, partial(store_output, output))

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -7,9 +8,7 @@ from texkit.features.families import KEEP
 
 from . import options
 from .command import Command
-from .output import before_text, step, store_output
-
-MOST_PIXELS = 64 * 64
+from .output import before_text, store_output
 
 
 @Command
@@ -42,6 +41,8 @@ def main(
         bool, Option("--table", help="Write the ranking as a table, not as a store.")
     ] = False,
     label: options.Label = None,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     output: options.StoreOut = None,
     seed: options.Seed = 0,
     skip_bad: options.SkipBad = False,
@@ -53,35 +54,29 @@ def main(
       tk-rank faces/ | tk-select -o face.zarr
       tk-rank faces/ --families horizontal --keep 10 --table
     """
-    import numpy as np
+    from texkit.io.inputs import Reading
+    from texkit.io.sources import open_inputs
+    from texkit.workflows.positives import RankingChoices, make_ranking, tabulate_ranking
 
-    from texkit.features.colour import to_planes
-    from texkit.io.atomic import new_text
-    from texkit.io.sources import histories, open_inputs
-    from texkit.io.tables import TableWriter
-    from texkit.models.rank import saliency
-    from texkit.workflows.patches import plan_patches
-    from texkit.workflows.records import write_record
-
-    names, window = options.parse_families(families), options.parse_size(size)
-    counts = options.parse_numbers(keep, "--keep", int) if keep else [KEEP[n] for n in names]
-    if len(counts) not in (1, len(names)) or 0 in counts:
-        raise UsageError(f"--keep takes one count above 0, or one for each of: {', '.join(names)}")
-    if window and window[0] * window[1] > 4 * MOST_PIXELS:
-        raise UsageError(f"--size may have up to {4 * MOST_PIXELS} pixels; small windows work best")
-    kept = dict(zip(names, counts * len(names), strict=False))
-    inputs = open_inputs(images)
-    plan = plan_patches(inputs, window, label, skip_bad=skip_bad, most_pixels=MOST_PIXELS)
-    patches = to_planes(np.stack([pixels for _, pixels, _ in plan.cut()]), False)[:, 0]
-    ranking = saliency.rank(patches, kept, alpha, holdout, seed)
+    choices = RankingChoices(
+        size=options.parse_size(size),
+        keep=_parse_keep(keep, options.parse_families(families)),
+        alpha=alpha,
+        holdout=holdout,
+        label=label,
+        seed=seed,
+        skip_bad=skip_bad,
+    )
+    inputs = open_inputs(images, reading=Reading(part, input_format))
     if table:
         before_text(output, images)
-        with new_text(output) as stream:
-            TableWriter(stream, saliency.COLUMNS).write(ranking.rows())
-        return
-    history = step(
-        "tk-rank", *histories(inputs), size=plan.size, label=label, keep=kept, alpha=alpha,
-        holdout=len(ranking.held_out), seed=seed,
-    )  # fmt: skip
-    with store_output(output, "ranking", history) as writer:
-        write_record(writer, ranking)
+        tabulate_ranking(inputs, choices, output)
+    else:
+        make_ranking(inputs, choices, partial(store_output, output))
+
+
+def _parse_keep(text: str | None, names: list[str]) -> dict[str, int]:
+    counts = options.parse_numbers(text, "--keep", int) if text else [KEEP[n] for n in names]
+    if len(counts) not in (1, len(names)) or 0 in counts:
+        raise UsageError(f"--keep takes one count above 0, or one for each of: {', '.join(names)}")
+    return dict(zip(names, counts * len(names), strict=False))

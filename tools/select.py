@@ -1,12 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from texkit.base.errors import InputError
-
 from . import options
 from .command import Command
-from .output import step, store_output
+from .output import store_output
 
 
 @Command
@@ -47,7 +46,7 @@ def main(
             min=1e-6,
             max=0.99,
             metavar="RATE",
-            help="The share of new objects that may be rejected.",
+            help="The share of new objects that may be rejected, at most.",
         ),
     ] = 0.05,
     components: Annotated[
@@ -73,25 +72,19 @@ def main(
     Example:
       tk-rank faces/ | tk-select --miss-rate 0.05 -o face.zarr
     """
-    from dataclasses import replace
+    from texkit.workflows.positives import SelectionChoices, make_rank_model
 
-    from texkit.io.store import Store
-    from texkit.models.rank import selection
-    from texkit.workflows.records import read_record, write_record
-
-    names = options.parse_families(families)
-    store = Store(ranking, "ranking")
-    ranked = read_record(store).of_families(names)
-    if not len(ranked.specs):
-        raise InputError(f"{store.name}: has no measurements of: {', '.join(names)}")
-    ranked = ranked if alpha is None else replace(ranked, alpha=alpha)
-    history = step(
-        "tk-select", store.history, tau=tau, significance=significance, families=names, M=passes,
-        alpha=ranked.alpha, miss_rate=miss_rate, components=components, spread=spread,
-        mirror=mirror, random=random, seed=seed,
-    )  # fmt: skip
-    with store_output(output, "rank-model", history) as writer:
-        rows = selection.independent(ranked, tau, significance, seed)
-        chosen = selection.draw(ranked, rows, seed) if random else ranked[rows]
-        model = selection.fit(chosen, components, spread, mirror, seed)
-        write_record(writer, selection.calibrate(model, ranked.held_out, miss_rate, passes))
+    choices = SelectionChoices(
+        tau=tau,
+        significance=significance,
+        families=options.parse_families(families),
+        passes=passes,
+        alpha=alpha,
+        miss_rate=miss_rate,
+        components=components,
+        spread=spread,
+        mirror=mirror,
+        random=random,
+        seed=seed,
+    )
+    make_rank_model(ranking, choices, partial(store_output, output))

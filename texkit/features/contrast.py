@@ -7,7 +7,6 @@ from texkit.base.types import Array, Size
 
 EQUALISED_MEAN = 127.5
 EQUALISED_SPREAD = 255 / 12**0.5  # the standard deviation of a flat histogram
-NOISE = 4.0  # grey levels; contrast below this is not stretched any further
 
 
 def equalise(images: Array) -> Array:
@@ -39,16 +38,22 @@ def _equalise(images: Array, table: Array, out: Array) -> None:
             out[n, i] = table[images[n, i]]
 
 
-def local_contrast(images: Array, window: Size) -> tuple[Array, Array]:
-    """Per pixel, the mean of the window around it, and the gain that would equalise its spread."""
+def local_contrast(images: Array, window: Size, noise: float = 4.0) -> tuple[Array, Array]:
+    """For each pixel of (n, h, w) bytes, the mean of the window around it, and the gain that would
+    equalise its spread. Both are (n, h, w).
+
+    A spread below `noise` grey levels is not stretched any further.
+    """
     mean, gain = np.empty((2, *images.shape), np.float32)
     sums = np.zeros((images.shape[1] + 1, images.shape[2] + 1, 2))
-    _local_contrast(plain(images, np.uint8), *window, sums, mean, gain)
+    _local_contrast(plain(images, np.uint8), *window, float(noise), sums, mean, gain)
     return mean, gain
 
 
 @kernel
-def _local_contrast(images: Array, w: int, h: int, sums: Array, mean: Array, gain: Array) -> None:
+def _local_contrast(
+    images: Array, w: int, h: int, noise: float, sums: Array, mean: Array, gain: Array
+) -> None:
     count, height, width = images.shape
     w, h = min(w, width), min(h, height)
     for n in range(count):
@@ -67,4 +72,4 @@ def _local_contrast(images: Array, w: int, h: int, sums: Array, mean: Array, gai
                 first = (below[a + w, 0] - below[a, 0] - above[a + w, 0] + above[a, 0]) / (w * h)
                 second = (below[a + w, 1] - below[a, 1] - above[a + w, 1] + above[a, 1]) / (w * h)
                 mean[n, y, x] = first
-                gain[n, y, x] = EQUALISED_SPREAD / np.sqrt(second - first * first + NOISE * NOISE)
+                gain[n, y, x] = EQUALISED_SPREAD / np.sqrt(second - first * first + noise * noise)

@@ -27,17 +27,17 @@ class Stack:
         for scale in range(scales):
             level = self.levels[-1]
             for step in 1 << scale, self.pitch << scale:
+                sides = level[:, : -2 * step] + level[:, 2 * step :]
                 level = level.copy()
-                level[:, step:-step] = (level[:, : -2 * step] + level[:, 2 * step :]) / 4 + level[
-                    :, step:-step
-                ] / 2
+                level[:, step:-step] = sides / 4 + level[:, step:-step] / 2
             self.levels.append(level)
 
     def band(self, scale: int) -> Array:
+        """(planes, locations): one level of the Laplacian pyramid."""
         return self.levels[scale] - self.levels[scale + 1]
 
     def features(self, locations: Array, scale: int) -> Array:
-        """A row for each location: the Laplacian, the slopes across and down, and any chroma."""
+        """(n, 2 + planes): the Laplacian, the slopes across and down, and any chroma."""
         level, step = self.levels[scale], 1 << scale
         centre = level[:, locations]
         left, right, up, down = (

@@ -8,22 +8,26 @@ from functools import cache
 
 import numpy as np
 
+from texkit.base.parallel import imap
 from texkit.base.types import Array, Size
 from texkit.features import ranklet_pool
 from texkit.features.contrast import equalise
 from texkit.features.families import GREY, TOMOGRAPHY
-from texkit.features.ranklets import ranklets
+from texkit.features.ranklets import lie_inside, ranklets
+
+BATCH = 512  # images at most, and
+BATCH_PIXELS = 1 << 20  # their pixels, that are measured together
 
 
 @cache
 def lines(size: Size) -> Array:
-    """The number of each pixel's column, row, falling diagonal and rising diagonal."""
+    """(4, h, w): the number of each pixel's column, row, falling and rising diagonal."""
     y, x = np.mgrid[: size[1], : size[0]]
     return np.stack([x, y, x - y + size[1] - 1, x + y])
 
 
 def pool(size: Size) -> Array:
-    """Every measurement of a window: 15,552 + 361 + 112 at 19×19."""
+    """(measurements, 5): every one of a window; 15,552 + 361 + 112 at 19×19."""
     greys = [(GREY, x, y, 1, 1) for y, x in np.ndindex(size[::-1])]
     sums = [
         (TOMOGRAPHY, d, k, 0, 0)
@@ -51,7 +55,7 @@ def measure_pool(images: Array) -> Array:
 
 
 def measure(images: Array, specs: Array) -> Array:
-    """Chosen measurements of (n, h, w) bytes, as (n, measurements)."""
+    """The (d, 5) measurements of (n, h, w) bytes, as (n, d)."""
     ranked = specs[:, 0] < GREY
     out = np.empty((len(images), len(specs)), np.float32)
     out[:, ranked] = ranklets(images, specs[ranked])
@@ -62,6 +66,20 @@ def measure(images: Array, specs: Array) -> Array:
         columns = np.where(family == GREY, y * width + x, starts[np.minimum(x, 3)] + y)
         out[:, ~ranked] = _intensities(images)[:, columns]
     return out
+
+
+def measure_in_parallel(images: Array, specs: Array) -> Array:
+    """`measure`, for many images: in batches that bound the memory, on all threads."""
+    batches = np.array_split(images, max(len(images) // BATCH, images.size // BATCH_PIXELS) + 1)
+    return np.vstack(list(imap(lambda batch: measure(batch, specs), batches)))
+
+
+def belong_to(specs: Array, size: Size) -> bool:
+    """Whether all of (d, 5) rows are measurements of a window of this size."""
+    others = pool(size)[len(ranklet_pool.pool(size)) :]
+    ranked = (specs[:, 0] >= 0) & (specs[:, 0] < GREY)
+    known = set(map(tuple, specs[~ranked].tolist())) <= set(map(tuple, others.tolist()))
+    return known and lie_inside(specs[ranked], size)
 
 
 def _intensities(images: Array) -> Array:

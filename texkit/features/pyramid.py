@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,8 @@ from texkit.features import filters
 from texkit.features.contrast import EQUALISED_MEAN, equalise, local_contrast
 from texkit.features.steering import steered
 
-NEIGHBOURHOOD = (32, 32)  # of coefficient normalisation: the thesis's window
-SLACK = 8
-RUN = 1 << 16
-CHROMA_GAIN = 4  # chroma spans about a quarter of the range of equalised luma
+SLACK = 8  # floats that a copy may overrun by
+RUN = 1 << 16  # pixels whose parent vectors are made at once
 
 
 @dataclass(frozen=True)
@@ -30,12 +29,22 @@ class Transform:
     contrast: str = "equalise"  # or "normalise", or "none"
     colour: bool = False
     steer: bool = False  # normalise the parent vectors for rotation
+    neighbourhood: int = 32  # the side of the square that "normalise" goes by: the thesis's window
+    noise: float = 4.0  # grey levels; "normalise" stretches no contrast that is below this
+    chroma_gain: float = 4.0  # chroma spans about a quarter of the range of equalised luma
+
+    @classmethod
+    def completed(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Stored settings, with the values that held before stores named them."""
+        return {"neighbourhood": 32, "noise": 4.0, "chroma_gain": 4.0} | stored
 
     def __post_init__(self) -> None:
         if self.filters == "steerable" and self.orientations not in (1, 2, 4, 6):
             raise UsageError("steerable filters exist for 1, 2, 4 and 6 orientations")
         if self.steer and self.orientations < 2:
             raise UsageError("--steer needs two orientations or more")
+        if not min(self.scales, self.orientations, self.neighbourhood, self.noise) > 0:
+            raise InputError("a transform's scales, orientations and sizes must be above 0")
 
     @property
     def bands(self) -> list[int]:
@@ -50,13 +59,13 @@ class Transform:
 
     @property
     def oriented(self) -> Array:
-        """The components of each set of oriented bands, ending with the coarsest of the luma."""
+        """(sets, orientations): the components of each set of bands, the luma's coarsest last."""
         levels = np.split(np.arange(self.components), np.cumsum(self.bands))[: self.scales]
         planes = (level.reshape(3 if self.colour else 1, -1)[::-1] for level in levels)
         return np.vstack([bands[:, -self.orientations :] for bands in planes])
 
     def per_component(self, values: list[float]) -> Array:
-        """Spread one value, or one per scale from fine to coarse, over the components."""
+        """(components,): from one value, one per scale from fine to coarse, or one for each."""
         if len(values) == self.scales:
             return np.repeat(np.array([*values, values[-1]], np.float32), self.bands)
         if len(values) in (1, self.components):
@@ -76,16 +85,17 @@ class Transform:
         """The nearest transform under which overlapping windows can share one pyramid (§6.3)."""
         return replace(self, contrast="normalise") if self.contrast == "equalise" else self
 
-    def __call__(self, planes: Array, neighbourhood: Size = NEIGHBOURHOOD) -> "Pyramids":
-        """The pyramids of (n, planes, h, w) bytes."""
+    def __call__(self, planes: Array, window: Size | None = None) -> "Pyramids":
+        """The pyramids of (n, planes, h, w) bytes. A `window` replaces the neighbourhood."""
         images = planes.astype(np.float32)
         if self.contrast == "equalise":
             images[:, 0] = equalise(planes[:, 0])
-        images[:, 1:] = (images[:, 1:] - 128) * CHROMA_GAIN
+        images[:, 1:] = (images[:, 1:] - 128) * self.chroma_gain
         levels = self._decompose(images)
         if self.contrast == "normalise":
             # §7.2: scale the coefficients as equalising the window around each would have.
-            mean, gain = local_contrast(planes[:, 0], neighbourhood)
+            window = window or (self.neighbourhood, self.neighbourhood)
+            mean, gain = local_contrast(planes[:, 0], window, self.noise)
             step = 2**self.scales
             levels[-1][:, 0] -= mean[:, ::step, ::step]
             for depth, level in enumerate(levels):
@@ -137,7 +147,9 @@ class Pyramids:
         return (self[start : start + step] for start in range(0, len(self), step))
 
     def parent_vectors(self, pixels: Array | None = None) -> Array:
-        """Eq. 3.1: a row for each of the (y, x) pixels of each image; by default, row by row."""
+        """Eq. 3.1: (images × pixels, components), for (pixels, 2) y and x; by default, all of them
+        row by row.
+        """
         if pixels is None:
             pixels = np.argwhere(np.ones(self.size[::-1], bool))
         return next(self.vector_runs(pixels, len(pixels)))
@@ -180,7 +192,7 @@ def _expand(flat: Array, layout: Array, images: int, pixels: Array, out: Array) 
 
 @lru_cache(maxsize=32)
 def tree_order(size: Size, step: int = 1) -> Array:
-    """Every `step`th (y, x), in an order that keeps the descendants of each parent together."""
+    """(pixels, 2): every `step`th y and x, with the descendants of each parent together."""
     y, x = np.mgrid[: size[1] : step, : size[0] : step].reshape(2, -1).astype(np.int32)
     key = (y >> 4) * size[0] + (x >> 4)
     for bit in (3, 2, 1, 0):
@@ -189,14 +201,16 @@ def tree_order(size: Size, step: int = 1) -> Array:
 
 
 def scatter(size: Size, share: float, rng: np.random.Generator) -> Array:
-    """A share of the pixels, at random. A regular grid would beat against a regular texture."""
+    """(pixels, 2): y and x of a random share. A grid would beat against a regular texture."""
     pixels = tree_order(size)
     count = max(round(min(share, 1) * len(pixels)), 1)
     return pixels[np.sort(rng.choice(len(pixels), count, replace=False))]
 
 
 def changed_components(vectors: Array) -> Array:
-    """For each vector, the component from which on it equals the one before: what §5.3 reuses."""
+    """(n,): the component from which on each of (n, components) vectors equals the one before it.
+    That part is what §5.3 reuses.
+    """
     changes = np.empty(len(vectors), np.uint16)
     _changes(vectors, changes)
     return changes

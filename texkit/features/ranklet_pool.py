@@ -17,29 +17,47 @@ POOL = 8000  # supports at most; larger windows get a coarser grid
 PATCHES = 8  # that go through the table of comparisons together
 
 
+def _sides(length: int, grid: int) -> range:
+    """The lengths, in cells, that a support can have along one side of the window."""
+    return range(4 if grid == 1 else 2, length // grid + 1, 2)
+
+
+def _count(length: int, grid: int) -> int:
+    return sum(length // grid - side + 1 for side in _sides(length, grid))
+
+
 def _spans(length: int, grid: int) -> list[tuple[int, int]]:
-    cells = length // grid
-    sides = range(4 if grid == 1 else 2, cells + 1, 2)
+    """(start, length) of each, in pixels."""
+    cells, sides = length // grid, _sides(length, grid)
     return [(start * grid, side * grid) for side in sides for start in range(cells - side + 1)]
 
 
 @cache
-def pool_grid(size: Size) -> int:
-    return next(g for g in count(1) if len(_spans(size[0], g)) * len(_spans(size[1], g)) <= POOL)
+def pool_grid(size: Size, most: int = POOL) -> int:
+    """The pixels between the corners of a window's supports, if it may have `most`."""
+    return next(g for g in count(1) if _count(size[0], g) * _count(size[1], g) <= most)
 
 
 @cache
 def pool(size: Size) -> Array:
-    """Every ranklet of a window, orientation by orientation: 3 × 5,184 at 19×19."""
-    across, down = (_spans(length, pool_grid(size)) for length in size)
+    """(ranklets, 5): all of a window, orientation by orientation; 3 × 5,184 at 19×19.
+
+    A very small or very thin window has none.
+    """
+    grid = pool_grid(size)
+    if not all(_sides(length, grid) for length in size):
+        return np.empty((0, 5), np.int32)
+    across, down = (_spans(length, grid) for length in size)
     rows = [(kind, x, y, w, h) for kind in range(3) for y, h in down for x, w in across]
-    return np.array(rows, np.int32).reshape(-1, 5)
+    return np.array(rows, np.int32)
 
 
 def pool_ranklets(images: Array) -> Array:
     """All of `pool` for (n, h, w) bytes, as (ranklets, n)."""
     n, height, width = images.shape
     specs, grid = pool((width, height)), pool_grid((width, height))
+    if not len(specs):  # the table would still grow with the square of the area
+        return np.empty((0, n), np.float32)
     padded = np.pad(images, ((0, -n % PATCHES), (0, 0), (0, 0)))
     lanes = plain(padded.reshape(-1, PATCHES, height, width).transpose(0, 2, 3, 1), np.int32)
     corners = height // grid + 1, width // grid + 1

@@ -10,7 +10,7 @@ from texkit.base.types import Array
 
 
 def steered(vectors: Array, bands: Array) -> Array:
-    """`bands` holds the components of each set of oriented bands; the last set leads."""
+    """(n, components) vectors, turned. `bands` is `Transform.oriented`; its last set leads."""
     orientations = bands.shape[1]
     lead = vectors[:, bands[-1]]
     direction = np.hstack([lead, -lead]).argmax(1)

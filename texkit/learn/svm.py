@@ -24,6 +24,7 @@ class Linear:
 
     @classmethod
     def blank(cls, starts: Array, votes: int, values: int) -> "Linear":
+        """All zeros, for so many votes and weights."""
         return cls(
             starts.astype(np.uint32), np.zeros(votes, np.float32), np.zeros(values, np.float32)
         )
@@ -33,6 +34,7 @@ class Linear:
         return shapes[0] == shapes[1] and np.array_equal(self.starts, other.starts)
 
     def __call__(self, codes: Array, values: Array) -> Array:
+        """(n,): the scores of examples, given as (n, tables) codes and (n, weights) bytes."""
         out = np.empty(len(codes))
         codes, values = plain(codes, np.uint16), plain(values, np.uint8)
         _apply(codes, values, self.starts, self.votes, self.weights, out)
@@ -49,8 +51,9 @@ def fit(
     passes: int = 30,
     seed: int = 0,
 ) -> Linear:
-    """Minimise |w - start|² / 2 + Σ cost × hinge². Labels are booleans.
+    """Minimise |w - start|² / 2 + Σ cost × hinge².
 
+    `codes` is (n, tables) and `values` (n, weights); the boolean `labels` and the `costs` are (n,).
     A value counts as `gain` times its distance from its mean, where a code counts as 1.
     """
     codes, values = plain(codes, np.uint16), plain(values, np.uint8)

@@ -7,11 +7,22 @@ from texkit.base.types import Array, Size
 from texkit.geometry.detections import Detections
 from texkit.geometry.warp import cut_each
 
+PIXELS = 2_200_000  # of one set of made-up patches: 6,000 at 19×19
+
+
+def enough(patches: Array) -> int:
+    """How many to make up of patches like these (n, h, w) ones."""
+    return int(np.clip(PIXELS // patches[0].size, 1500, 6000))
+
 
 def variations(
     patches: Array, count: int, spread: float, mirror: bool, rng: np.random.Generator
 ) -> Array:
-    """The object as it might also look: shifted, zoomed, turned, mirrored and lit from a side."""
+    """The object as it might also look: shifted, zoomed, turned, mirrored and lit from a side.
+
+    From (n, h, w) bytes, gives (count, h, w). At a `spread` of 1, a typical shift is 2% of the
+    window, and a typical turn 3°.
+    """
     _, height, width = patches.shape
     which = np.arange(count) % len(patches)
     strength = spread * rng.uniform(0, 1.5, count)
@@ -23,14 +34,18 @@ def variations(
     boxes = Detections.of(np.column_stack(centres), np.column_stack(sizes), 4 * turn)
     moved = cut_each(patches[:, None], which, boxes, (width, height))[:, 0]
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
-    lit = moved * np.exp(0.2 * across[:, None, None] * x + 0.1 * down[:, None, None] * y)
-    lit += rng.normal(0, 1, lit.shape) * (3 * strength * rng.random(count))[:, None, None]
+    lit = 0.2 * across[:, None, None] * x + 0.1 * down[:, None, None] * y
+    np.exp(lit, out=lit)
+    lit *= moved
+    grain = rng.normal(0, 1, lit.shape)
+    grain *= (3 * strength * rng.random(count))[:, None, None]
+    lit += grain
     lit *= np.minimum(255 / (lit.max((1, 2), keepdims=True) + 1e-9), 1)
-    return lit.clip(0).astype(np.uint8)
+    return lit.clip(0, out=lit).astype(np.uint8)
 
 
 def backgrounds(patches: Array, count: int, rng: np.random.Generator) -> Array:
-    """Patches with the statistics of photographs, but not the object's layout.
+    """(count, h, w) bytes with the statistics of photos, but not the (n, h, w) patches' layout.
 
     Two thirds are positives that are turned, zoomed into and rolled; the rest are fields of noise
     whose spectrum falls off as that of natural images does.
@@ -57,10 +72,15 @@ def _noise(size: Size, count: int, rng: np.random.Generator) -> Array:
     (width, height), each = size, (count, 1, 1)
     fy, fx = np.fft.fftfreq(2 * height)[:, None], np.fft.rfftfreq(2 * width)
     stretch, slope = np.exp(rng.normal(0, 0.5, each)), rng.uniform(0.8, 2.2, each)
-    frequency = np.hypot(fx * stretch, fy / stretch) + 0.02
-    spectrum = frequency.astype(np.float32) ** -slope.astype(np.float32)
-    phases = rng.standard_normal((*spectrum.shape, 2), np.float32).view(np.complex64)[..., 0]
-    fields = np.fft.irfft2(spectrum * phases)[:, :height, :width]
+    fields, batch = (
+        np.empty((count, height, width), np.float32),
+        PIXELS // 8 // (width * height) + 1,
+    )
+    for rows in (slice(k, k + batch) for k in range(0, count, batch)):
+        frequency = np.hypot(fx * stretch[rows], fy / stretch[rows]) + 0.02
+        spectrum = frequency.astype(np.float32) ** -slope[rows].astype(np.float32)
+        phases = rng.standard_normal((*spectrum.shape, 2), np.float32).view(np.complex64)[..., 0]
+        fields[rows] = np.fft.irfft2(spectrum * phases)[:, :height, :width]
     fields -= fields.mean((1, 2), keepdims=True)
     fields *= rng.uniform(5, 50, each) / (fields.std((1, 2), keepdims=True) + 1e-9)
     return (fields + 128).clip(0, 255).astype(np.uint8)

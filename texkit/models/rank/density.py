@@ -7,19 +7,19 @@ from texkit.base.types import Array
 BINS = 32  # equal for all measurements, or their densities would not compare
 
 
-def binned(values: Array) -> Array:
-    """The bin of each value in [-1, 1]."""
-    return np.minimum(((values + np.float32(1)) * (BINS // 2)).astype(np.uint8), BINS - 1)
+def binned(values: Array, bins: int = BINS) -> Array:
+    """The bin of each value in [-1, 1], in an array of the same shape."""
+    return np.minimum(((values + np.float32(1)) * (bins // 2)).astype(np.uint8), bins - 1)
 
 
 def histograms(values: Array) -> Array:
-    """Counts per bin, for each row of values."""
+    """(d, bins): the counts of the (d, n) values of d measurements."""
     slots = binned(values) + np.arange(0, len(values) * BINS, BINS)[:, None]
     return np.bincount(slots.ravel(), minlength=len(values) * BINS).reshape(-1, BINS)
 
 
 def densities(counts: Array) -> Array:
-    """p(x) for each row of counts.
+    """(d, bins): p(x) on [-1, 1], for each row of (d, bins) counts.
 
     With few examples a histogram is full of holes, and each would reject the next real object. So
     it is smoothed, at half of Silverman's bandwidth: next to nothing for thousands of examples.
@@ -35,13 +35,13 @@ def densities(counts: Array) -> Array:
 
 
 def tail_mass(density: Array) -> Array:
-    """Eq. 1 for each bin: the probability of a density no higher than its own. A p-value."""
+    """Eq. 1 for each of (d, bins) densities: the probability of one no higher. A p-value."""
     lower = density[:, None, :] <= density[:, :, None]
-    return (lower * density[:, None, :]).sum(2) * np.float32(2 / BINS)
+    return (lower * density[:, None, :]).sum(2) * np.float32(2 / density.shape[1])
 
 
 def critical_values(density: Array, alpha: float) -> Array:
-    """t_α: the density below which the object is rejected, and so the saliency of §3.1."""
-    ordered = np.sort(density, 1)
-    rejected = (np.cumsum(ordered, 1, float) * (2 / BINS) <= alpha).sum(1)
-    return ordered[np.arange(len(ordered)), np.minimum(rejected, BINS - 1)]
+    """(d,): t_α of (d, bins) densities, below which the object is rejected; §3.1's saliency."""
+    ordered, bins = np.sort(density, 1), density.shape[1]
+    rejected = (np.cumsum(ordered, 1, float) * (2 / bins) <= alpha).sum(1)
+    return ordered[np.arange(len(ordered)), np.minimum(rejected, bins - 1)]

@@ -19,7 +19,7 @@ class Gaussians:
 
     @classmethod
     def fit(cls, values: Array, k: int = 1, components: int | None = None) -> "Gaussians":
-        """One Gaussian for each of k clusters, on its first principal components."""
+        """One Gaussian for each of k clusters of (n, d) values, on its first `components` axes."""
         n, d = values.shape
         whole = _covariance(values)
         # With fewer examples than dimensions, most of what is known lies on the diagonal.
@@ -32,19 +32,23 @@ class Gaussians:
             parts.append((part.mean(0), axes / np.sqrt(variances), np.log(variances).mean()))
         return cls(*(np.array(column, np.float32) for column in zip(*parts, strict=True)))
 
+    def is_sound(self, dimensions: int) -> bool:
+        shape = len(self.spreads), dimensions
+        return self.axes.ndim == 3 and self.means.shape == self.axes.shape[:2] == shape
+
     def squared_distances(self, values: Array) -> Array:
-        """(n, k)."""
+        """(n, k): of (n, d) values from each mean, in standard deviations."""
         whitened = (
             (values - mean) @ axes for mean, axes in zip(self.means, self.axes, strict=True)
         )
         return np.column_stack([np.einsum("ij,ij->i", z, z) for z in whitened])
 
     def surprise(self, values: Array) -> Array:
-        """For each component, minus the log density per dimension, with very heavy tails."""
+        """(n, k): minus the log density of (n, d) values per dimension, with very heavy tails."""
         return np.log(self.squared_distances(values) + 1) + self.spreads
 
     def shares(self, row: Array) -> Array:
-        """How one row's squared distance from its nearest component divides among its values."""
+        """(d,): how one row's squared distance from its nearest mean divides among its values."""
         k = self.surprise(row[None]).argmin()
         offset = row - self.means[k]
         terms = offset * (self.axes[k] @ (offset @ self.axes[k]))

@@ -9,14 +9,15 @@ from texkit.base.simd import bits, cast, load, lowest_bit, store
 from texkit.base.types import Array
 
 LANES = 32
-MOVES = 20_000  # of the local search
-TABU = 7  # moves for which a node stays out after it has been dropped
+STEPS = 20_000  # of the local search
+TABU = 7  # steps for which a node stays out after it has been dropped
 
 
 def spearman(values: Array) -> Array:
-    """ρ between all rows. Without ties it is 1 - 6𝒟 / (n³ - n); ties share their mean rank.
+    """(d, d): ρ between all rows of (d, n) values.
 
-    A row that never varies correlates with nothing.
+    Without ties it is 1 - 6𝒟 / (n³ - n); ties share their mean rank. A row that never varies
+    correlates with nothing.
     """
     values = plain(values, np.float32)
     ranks = np.empty_like(values)
@@ -30,7 +31,7 @@ def significance_bound(tau: float, n: int) -> float:
 
 
 def clique(edges: Array, seed: int = 0) -> Array:
-    """A large maximal clique of a graph, given as a symmetric matrix of booleans.
+    """The nodes of a large maximal clique, given the edges as symmetric (n, n) booleans.
 
     The largest is NP-hard to find. A tabu search adds a node if it can, else swaps one for another,
     and when stuck forces one in. Among equals it prefers nodes with many edges, and at times any.
@@ -41,9 +42,9 @@ def clique(edges: Array, seed: int = 0) -> Array:
     conflicts[:, :n] = ~edges.take(order, 0).take(order, 1)
     np.fill_diagonal(conflicts, 0)
     missing, banned = np.zeros((2, conflicts.shape[1]), np.int32)
-    banned[n:] = 2 * MOVES + n
+    banned[n:] = 2 * STEPS + n
     inside, best = np.zeros((2, n), bool)
-    draws = np.random.default_rng(seed).random(MOVES + n)
+    draws = np.random.default_rng(seed).random(STEPS + n)
     _search(conflicts, draws, missing, banned, inside, best, np.empty(conflicts.shape[1], np.int32))
     for node in np.flatnonzero(~conflicts[best, :n].any(0)):  # bans may have left room
         best[node] = not conflicts[node, :n][best].any()
@@ -70,6 +71,7 @@ def _unit_ranks(values: Array, orders: Array, ranks: Array) -> None:
 
 @inline
 def _toggle(conflicts: Array, node: int, missing: Array, inside: Array) -> int:
+    """Add a node or drop it. `missing` counts the members that each node has no edge to."""
     sign = -1 if inside[node] else 1
     inside[node] = sign > 0
     for k in range(0, len(missing), LANES):
@@ -79,10 +81,11 @@ def _toggle(conflicts: Array, node: int, missing: Array, inside: Array) -> int:
 
 
 @inline
-def _free(missing: Array, banned: Array, allowed: int, move: int, found: Array) -> int:
+def _free(missing: Array, banned: Array, allowed: int, step: int, found: Array) -> int:
+    """List in `found` the nodes that may join now, if `allowed` members make way."""
     count = 0
     for k in range(0, len(missing), LANES):
-        hits = bits((load(missing, k, LANES) <= allowed) & (load(banned, k, LANES) <= move))
+        hits = bits((load(missing, k, LANES) <= allowed) & (load(banned, k, LANES) <= step))
         while hits:
             found[count] = k + lowest_bit(hits)
             count, hits = count + 1, hits & (hits - 1)
@@ -95,19 +98,19 @@ def _search(
     inside: Array, best: Array, found: Array,
 ) -> None:  # fmt: skip
     size = record = 0
-    for move in range(len(draws)):
+    for step in range(len(draws)):
         for allowed in (0, 1, 2, len(inside)):  # members that the newcomer may displace
-            count = _free(missing, banned, allowed, move, found)
+            count = _free(missing, banned, allowed, step, found)
             if count:
                 break
         if not count:
             continue
-        node = found[int(count * draws[move] ** 4)]
+        node = found[int(count * draws[step] ** 4)]
         if missing[node]:
             for member in range(len(inside)):
                 if inside[member] & (conflicts[node, member] > 0):
                     size += _toggle(conflicts, member, missing, inside)
-                    banned[member] = move + TABU + move % 5
+                    banned[member] = step + TABU + step % 5
         size += _toggle(conflicts, node, missing, inside)
         banned[node] = 2 * len(draws)
         if size > record:

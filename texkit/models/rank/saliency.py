@@ -13,7 +13,7 @@ from texkit.base.progress import track
 from texkit.base.records import Record
 from texkit.base.types import Array, Size
 from texkit.features.families import FAMILIES, KEEP
-from texkit.features.measurements import measure_pool, pool
+from texkit.features.measurements import belong_to, measure_pool, pool
 from texkit.models.rank.density import critical_values, densities, histograms
 
 COLUMNS = ("family", "rank", "x", "y", "w", "h", "saliency")
@@ -31,11 +31,19 @@ class Ranking(Record):
 
     window: Size
     alpha: float
-    specs: Array
-    densities: Array
-    saliency: Array
-    patches: Array
-    held_out: Array  # patches that no fit may see, so that they can calibrate its threshold
+    specs: Array  # (d, 5): family, x, y, w and h
+    densities: Array  # (d, bins)
+    saliency: Array  # (d,)
+    patches: Array  # (n, h, w)
+    held_out: Array  # (m, h, w): those that no fit may see, so that they can set its threshold
+
+    def is_sound(self) -> bool:
+        return (
+            self.patches.shape[1:] == self.held_out.shape[1:] == self.window[::-1]
+            and min(len(self.patches), len(self.held_out)) > 0
+            and belong_to(self.specs, self.window)
+            and len(self.specs) == len(self.densities) == len(self.saliency)
+        )
 
     @property
     def mean(self) -> Array:
@@ -66,7 +74,10 @@ def rank(
     holdout: int | None = None,
     seed: int = 0,
 ) -> Ranking:
-    """Rank the measurements of (n, h, w) patches, and keep the best of the given families."""
+    """Rank the measurements of (n, h, w) patches, and keep so many of each family in `keep`.
+
+    `holdout` patches are set aside first, for the threshold.
+    """
     n, height, width = patches.shape
     if holdout is None:  # a fifth; more of a small set, up to half of it
         holdout = min(max(n // 5, min(USUAL_HOLDOUT, n // 2, n - FEWEST), 1), 2000)
@@ -86,9 +97,13 @@ def rank(
         [order[specs[order, 0] == FAMILIES.index(f)][:k] for f, k in keep.items()]
     )
     if not len(kept):
-        raise InputError(
-            f"a window of {width}x{height} is too small for ranklets; use a larger --size"
-        )
+        raise InputError(f"a window of {width}x{height} is too small or too thin for ranklets")
     return Ranking(
-        (width, height), alpha, specs[kept], density[kept], saliency[kept], patches, held_out
+        window=(width, height),
+        alpha=alpha,
+        specs=specs[kept],
+        densities=density[kept],
+        saliency=saliency[kept],
+        patches=patches,
+        held_out=held_out,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from texkit.base.jit import kernel
 from texkit.base.progress import track
 from texkit.base.types import Array
-from texkit.models.texture.near import first_near
+from texkit.models.texture.merging import first_near
 
 INSIGNIFICANT = 0.01  # the share of clusters that a pass must merge for another to follow
 
@@ -15,11 +15,15 @@ INSIGNIFICANT = 0.01  # the share of clusters that a pass must merge for another
 @dataclass(frozen=True)
 class Clusters:
     means: Array  # (clusters, components)
-    variances: Array
-    populations: Array
+    variances: Array  # (clusters, components)
+    populations: Array  # (clusters,): how many vectors each stands for
 
     def __len__(self) -> int:
         return len(self.means)
+
+    def is_sound(self, components: int) -> bool:
+        shape = len(self.populations), components
+        return self.means.shape == self.variances.shape == shape and self.populations.min() > 0
 
     def __getitem__(self, which: Array | slice) -> "Clusters":
         return Clusters(self.means[which], self.variances[which], self.populations[which])
@@ -33,7 +37,7 @@ class Clusters:
         return cls(vectors, np.zeros(vectors.shape, np.float32), np.ones(len(vectors), np.int64))
 
     def combined(self, owners: Array) -> "Clusters":
-        """Pool the clusters that share an owner, keeping track of mean, variance and count."""
+        """Pool the clusters that share a number in (clusters,) `owners`."""
         populations = np.bincount(owners, self.populations)
         means = np.zeros((len(populations), self.means.shape[1]))
         variances = np.zeros(means.shape, np.float32)
@@ -42,15 +46,19 @@ class Clusters:
 
 
 def cluster(vectors: Array, thresholds: Array) -> Clusters:
-    """Merge near clusters, starting from one per vector, until the decrease is insignificant."""
+    """Merge near clusters until the decrease is insignificant.
+
+    Each of the (n, components) vectors starts as a cluster. `thresholds` is (components,).
+    """
     clusters = Clusters.singletons(vectors)
     while True:
         before = len(clusters)
-        owners = np.empty(before, np.int64)
-        blocks = first_near(clusters.means, clusters.populations, thresholds, owners)
-        for _ in track(blocks, f"merging {before:,} clusters"):
+        founders = np.empty(before, np.int64)
+        runs = first_near(clusters.means, clusters.populations, thresholds, founders)
+        for _ in track(runs, f"merging {before:,} clusters"):
             pass
-        clusters = clusters.combined(owners)
+        numbers = np.cumsum(founders == np.arange(before)) - 1
+        clusters = clusters.combined(numbers[founders])
         if before - len(clusters) < INSIGNIFICANT * before:
             return clusters
 

@@ -16,9 +16,9 @@ NEGLIGIBLE = 20.0  # a term this many halvings below the largest is under a mill
 
 
 class Mixture:
-    def __init__(self, clusters: Clusters) -> None:
+    def __init__(self, clusters: Clusters, variance_floor: float = VARIANCE_FLOOR) -> None:
         count, components = clusters.means.shape
-        variances = np.maximum(clusters.variances, VARIANCE_FLOOR, dtype=np.float64)
+        variances = np.maximum(clusters.variances, variance_floor, dtype=np.float64)
         weights = clusters.populations / clusters.populations.sum()
         # Each term is 2 ** (peak - sum((scale * v - shift) ** 2)).
         peaks = np.log2(weights) - 0.5 * np.log2(2 * np.pi * variances).sum(1)
@@ -30,7 +30,7 @@ class Mixture:
         self.peaks = np.pad(peaks, (0, padding), constant_values=-1e30).astype(np.float32)
 
     def log_density(self, vectors: Array) -> Array:
-        """log P_C(v) for each row."""
+        """(n,): log P_C(v) for (n, components) vectors."""
         vectors = plain(vectors, np.float32)
         stack = aligned((vectors.shape[1] + 1, LANES), np.float32)
         largest = np.full(len(vectors), -1e29, np.float32)

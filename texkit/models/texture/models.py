@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from texkit.base.types import Array, Size
-from texkit.features.pyramid import Pyramids, Transform, tree_order
+from texkit.features.pyramid import Pyramids, tree_order
 from texkit.learn.svm import Linear
 from texkit.models.texture.base import PyramidModel
 from texkit.models.texture.clustering import Clusters
-from texkit.models.texture.mixture import Mixture
+from texkit.models.texture.mixture import VARIANCE_FLOOR, Mixture
 from texkit.models.texture.near import Index
-
-LARGEST = 4096  # clusters in a one-class mixture; the rest are mostly single vectors
 
 
 @dataclass
@@ -23,20 +22,30 @@ class ClusterModel(PyramidModel):
     kind = "clusters"
     methods = ("mixture",)
 
-    transform: Transform
     window: Size | None
-    thresholds: Array
+    thresholds: Array  # (components,): the T of near()
     clusters: Clusters
+    largest: int = 4096  # clusters in the mixture; the rest are mostly single vectors
+    variance_floor: float = VARIANCE_FLOOR
+
+    @classmethod
+    def upgrade(cls, fields: dict[str, Any], version: int) -> None:
+        super().upgrade(fields, version)
+        if version < 2:
+            fields.update(largest=4096, variance_floor=4.0)
 
     def is_sound(self) -> bool:
         return (
-            self.clusters.means.shape[1:] == self.thresholds.shape == (self.transform.components,)
+            super().is_sound()
+            and self.clusters.is_sound(self.transform.components)
+            and self.thresholds.shape == (self.transform.components,)
+            and min(self.largest, self.variance_floor) > 0
         )
 
     @cached_property
     def mixture(self) -> Mixture:
-        largest = np.argsort(-self.clusters.populations, kind="stable")[:LARGEST]
-        return Mixture(self.clusters[largest])
+        largest = np.argsort(-self.clusters.populations, kind="stable")[: self.largest]
+        return Mixture(self.clusters[largest], self.variance_floor)
 
     def score_vectors(self, vectors: Array, method: str) -> Array:
         return self.mixture.log_density(vectors)
@@ -46,28 +55,36 @@ class ClusterModel(PyramidModel):
 class Memory:
     """A little of the training set, which holds an update to the old task."""
 
-    objects: Array  # the `root_counts` of some examples
-    backgrounds: Array
-    vectors: Array  # some of the objects' parent vectors
+    objects: Array  # (n, cells × clusters): the `root_counts` of some examples
+    backgrounds: Array  # (m, cells × clusters)
+    vectors: Array  # (k, components): some of the objects' parent vectors
 
 
 @dataclass
 class TextureModel(PyramidModel):
+    """The clusters of the object and of the background that pruning kept."""
+
     kind = "texture-model"
     methods = ("bernoulli", "mixture")
 
-    transform: Transform
     window: Size | None
     clusters: Clusters
     centres: Array  # of near(). An update moves the means, but the old counts tie these down
     thresholds: Array  # (clusters, components)
-    in_class: Array  # whether each cluster is of the object or of the background
+    in_class: Array  # (clusters,): whether each cluster is of the object or of the background
     hits: Array  # (clusters, 2): the object's and the background's vectors near each
     totals: Array  # (2,): how many vectors were counted
     learned: Linear | None = None  # on the roots of the counts in each cell
-    grid: int = 1
+    grid: int = 1  # cells across the window, and down
     cutoffs: dict[str, float] = field(default_factory=dict)
     memory: Memory | None = None
+    variance_floor: float = VARIANCE_FLOOR
+
+    @classmethod
+    def upgrade(cls, fields: dict[str, Any], version: int) -> None:
+        super().upgrade(fields, version)
+        if version < 2:
+            fields["variance_floor"] = 4.0
 
     @cached_property
     def index(self) -> Index:
@@ -75,11 +92,12 @@ class TextureModel(PyramidModel):
 
     @cached_property
     def mixtures(self) -> list[Mixture]:
-        return [Mixture(self.clusters[side]) for side in (self.in_class, ~self.in_class)]
+        sides = self.in_class, ~self.in_class
+        return [Mixture(self.clusters[side], self.variance_floor) for side in sides]
 
     @cached_property
     def log_odds(self) -> Array:
-        """The coins of eqs. 5.3 and 5.4, smoothed, and corrected for unequal classes."""
+        """(clusters,): from eqs. 5.3 and 5.4, smoothed, and corrected for unequal classes."""
         rates = self.hits / self.totals + 1 / self.totals.mean()
         return np.log(rates[:, 0] / rates[:, 1])
 
@@ -87,7 +105,11 @@ class TextureModel(PyramidModel):
         shape = len(self.in_class), self.transform.components
         blank = Linear.blank(np.zeros(0), 0, self.grid**2 * len(self.in_class))
         return (
-            self.clusters.means.shape == self.centres.shape == self.thresholds.shape == shape
+            super().is_sound()
+            and self.clusters.is_sound(self.transform.components)
+            and self.clusters.means.shape == self.centres.shape == self.thresholds.shape == shape
+            and (self.hits.shape, self.totals.shape) == ((len(self.in_class), 2), (2,))
+            and min(self.grid, self.variance_floor, *self.totals) > 0
             and (self.learned or blank).is_shaped_like(blank)
         )
 
@@ -126,7 +148,9 @@ class TextureModel(PyramidModel):
         return pixels[:, 0] * self.grid // size[1] * self.grid + pixels[:, 1] * self.grid // size[0]
 
     def root_counts(self, pyramids: Pyramids) -> Array:
-        """For each image, cell and cluster, the root of the share of near vectors, as a byte."""
+        """(images, cells × clusters) bytes: the root of the share of a cell's vectors that are near
+        a cluster.
+        """
         pixels, cells = tree_order(pyramids.size), self.grid**2
         images, places, clusters = self._matches(pyramids, pixels)
         slots = (images * cells + self._cells(pixels, pyramids.size)[places]) * len(self.clusters)
@@ -136,7 +160,7 @@ class TextureModel(PyramidModel):
         return out
 
     def score_counts(self, counts: Array) -> Array:
-        """The Bernoulli scores of rows of `root_counts`."""
+        """(images,): the Bernoulli scores, given the `root_counts`."""
         if self.learned:
             return self.learned(np.zeros((len(counts), 0)), counts)
         return (counts / 255) ** 2 @ self.log_odds
@@ -161,7 +185,7 @@ class TextureModel(PyramidModel):
         return out
 
     def responses(self, image: Array, cluster: int) -> Array:
-        """The (y, x) of the pixels whose parent vectors are near one cluster (figure 6-4)."""
+        """(pixels, 2): y and x of where a (planes, h, w) image is near a cluster (figure 6-4)."""
         pyramids = self.transform(image[None])
         pixels = tree_order(pyramids.size)
         _, places, clusters = self._matches(pyramids, pixels)

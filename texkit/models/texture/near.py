@@ -1,19 +1,20 @@
-"""near() (eq. 3.2), and the two searches built on it: all near pairs, and the pass of §4.2.1.
+"""near() (eq. 3.2), and an index of clusters that finds all near pairs.
 
 For a fixed mean a, D(a, b) ≤ T holds on one interval of b. So for each component and each bin of
 values we keep the set of clusters whose interval touches that bin, as bits. A vector ANDs its
 sets, coarsest first, and the few survivors are checked exactly. Neighbouring vectors share their
 coarse components, and with them the first part of the AND (§5.3).
+
+`merging.py` compiles this file's public helpers into its kernels. After editing them, run
+`make clean-kernels`.
 """
 
 from collections.abc import Iterator
-from threading import Semaphore
 
 import numpy as np
 
 from texkit.base import simd
 from texkit.base.jit import aligned, inline, kernel, plain
-from texkit.base.parallel import imap
 from texkit.base.simd import absolute, bits, cast, load, load_some, lowest_bit, store, where
 from texkit.base.types import Array
 from texkit.features.pyramid import changed_components
@@ -23,12 +24,14 @@ BLOCK = 64 * WORDS  # clusters searched together; their sets stay in cache
 BINS = 128
 GROUP = 6  # components ANDed in one go, after the high-pass: one level of the thesis's pyramid
 LANES = 32  # components handled at once
-RUN = 1 << 15  # rows that a block takes before it hands them on
 PAIRS = 1 << 18  # pairs handed back at once
 
 
 def near(a: Array, b: Array, thresholds: Array) -> Array:
-    """Whether each row of a is near the same row of b."""
+    """Whether each row of a is near the same row of b: |a - b| / (|a| + |b| + 1) ≤ T throughout.
+
+    `a` and `b` are (n, components), `thresholds` is (components,), and the result is (n,).
+    """
     out = np.empty(len(a), bool)
     _near_rows(plain(a, np.float32), plain(b, np.float32), plain(thresholds[None], np.float32), out)
     return out
@@ -38,17 +41,20 @@ class Index:
     """Cluster means, ready to be searched."""
 
     def __init__(self, means: Array, thresholds: Array) -> None:
-        """The thresholds are one row for all clusters, or a row for each."""
+        """`means` is (clusters, components). `thresholds` is alike, or one row for them all."""
         self.means = plain(means, np.float32)
         self.thresholds = plain(np.atleast_2d(thresholds), np.float32)
         count, components = means.shape
         self.sets = aligned((-(-count // BLOCK), _indexed(components), BINS, WORDS), np.uint64)
-        _build(self.means, self.thresholds, _spans(1, components)[0], self.sets)
+        _build(self.means, self.thresholds, blank_span(components), self.sets)
 
     def pairs(self, vectors: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield, in batches, the numbers of every (vector, cluster) that are near."""
+        """Every near pair among (n, components) vectors and the clusters.
+
+        Yields batches of two equally long arrays: the pairs' vectors and their clusters, by number.
+        """
         vectors = plain(vectors, np.float32)
-        bins, changes = _binned(vectors)
+        bins, changes = _bins_and_changes(vectors)
         stack = _stack(vectors.shape[1])
         resume = np.zeros(2, np.int64)
         while resume[0] < len(self.sets):
@@ -59,61 +65,27 @@ class Index:
             yield out[0, :count], out[1, :count]
 
     def count(self, vectors: Array) -> Array:
-        """How many of the vectors are near each cluster: a histogram of §4.3."""
+        """How many of (n, components) vectors are near each cluster: a histogram of §4.3."""
         counts = np.zeros(len(self.means), np.int64)
         for _, clusters in self.pairs(vectors):
             np.add.at(counts, clusters, 1)
         return counts
 
 
-def first_near(means: Array, weights: Array, thresholds: Array, owners: Array) -> Iterator[int]:
-    """One pass of §4.2.1: each row joins the first cluster whose current mean is near.
-
-    This equals the thesis's double loop, in which cluster i takes all it can before cluster i + 1
-    begins. Writes each row's cluster into `owners`, and yields once per block of clusters.
-    The rows pass through the blocks in order, so the blocks form a pipeline across the threads.
-    """
-    means, thresholds = plain(means, np.float32), plain(thresholds[None], np.float32)
-    components = means.shape[1]
-    bins, changes = _binned(means)
-    waiting = np.arange(len(means), dtype=np.uint32)
-    runs = [slice(k, min(k + RUN, len(means))) for k in range(0, len(means), RUN)]
-
-    def run_block(job: tuple[int, Semaphore, Semaphore]) -> int:
-        first, ready, done = job
-        sets = aligned((_indexed(components), BINS, WORDS), np.uint64)
-        centres, sums = np.empty((BLOCK, components), np.float32), np.zeros((BLOCK, components + 1))
-        spans, stack, founded = _spans(BLOCK + 1, components), _stack(components), 0
-        try:
-            for k in range(len(runs)):
-                ready.acquire()
-                if (run := runs[k]).stop > run.start:
-                    left, founded = _absorb(
-                        means, weights, thresholds, bins[run], waiting[run], changes[run],
-                        sets, spans, stack, centres, sums, founded, first, owners,
-                    )  # fmt: skip
-                    runs[k] = slice(run.start, run.start + left)
-                done.release()
-        finally:
-            done.release(len(runs))  # after an error, the next block must not wait for ever
-        return founded
-
-    def blocks() -> Iterator[tuple[int, Semaphore, Semaphore]]:
-        first, ready = 0, Semaphore(len(runs))
-        while any(run.stop > run.start for run in runs):
-            done = Semaphore(0)
-            yield first, ready, done
-            first, ready = first + BLOCK, done
-
-    return imap(run_block, blocks())
-
-
 def _padded(components: int) -> int:
     return -(-components // LANES) * LANES
 
 
-def _spans(count: int, components: int) -> Array:
-    return np.zeros((count, 2, _padded(components)), np.uint8)
+def blank_span(components: int) -> Array:
+    """Room for the result of `find_span`: (2, components rounded up to whole vectors)."""
+    return np.zeros((2, _padded(components)), np.uint8)
+
+
+def binned(vectors: Array) -> Array:
+    """The bin of each of (n, components) floats, in rows that are padded to whole vectors."""
+    bins = np.empty((len(vectors), _padded(vectors.shape[1])), np.uint8)
+    _bin_all(vectors, bins)
+    return bins
 
 
 def _groups(components: int) -> int:
@@ -132,16 +104,14 @@ def _stack(components: int) -> Array:
     return stack
 
 
-def _binned(vectors: Array) -> tuple[Array, Array]:
+def _bins_and_changes(vectors: Array) -> tuple[Array, Array]:
     """Each row's bins, and the group from which on it equals the row before."""
-    bins = np.empty((len(vectors), _padded(vectors.shape[1])), np.uint8)
-    _bin_all(vectors, bins)
     groups = (changed_components(vectors) + GROUP - 2) // GROUP
-    return bins, np.clip(groups, 1, _groups(vectors.shape[1]))
+    return binned(vectors), np.clip(groups, 1, _groups(vectors.shape[1]))
 
 
 @inline
-def _near(a: Array, i: int, b: Array, j: int, thresholds: Array) -> bool:
+def is_near(a: Array, i: int, b: Array, j: int, thresholds: Array) -> bool:
     """Eq. 3.2 between row i of a and cluster j of b."""
     d, far = thresholds.shape[1], 0
     own = min(j, len(thresholds) - 1) * d
@@ -169,7 +139,7 @@ def _upper(a: Array, t: Array) -> Array:
 
 
 @inline
-def _span(means: Array, m: int, thresholds: Array, span: Array) -> None:
+def find_span(means: Array, m: int, thresholds: Array, span: Array) -> None:
     """For each component, the first bin that can match row m, and the bin after the last."""
     d = thresholds.shape[1]
     own = min(m, len(thresholds) - 1) * d
@@ -199,7 +169,7 @@ def _narrow(sets: Array, bins: Array, i: int, top: int, stack: Array) -> int:
 @kernel
 def _near_rows(a: Array, b: Array, thresholds: Array, out: Array) -> None:
     for i in range(len(out)):
-        out[i] = _near(a, i, b, i, thresholds)
+        out[i] = is_near(a, i, b, i, thresholds)
 
 
 @kernel
@@ -214,7 +184,7 @@ def _bin_all(vectors: Array, bins: Array) -> None:
 def _build(means: Array, thresholds: Array, span: Array, sets: Array) -> None:
     # Mark where each interval starts and ends; a running XOR along the bins fills them in.
     for m in range(len(means)):
-        _span(means, m, thresholds, span)
+        find_span(means, m, thresholds, span)
         block, word, bit = sets[m // BLOCK], m % BLOCK // 64, np.uint64(1 << m % 64)
         for c in range(len(block)):
             block[c, span[0, c], word] ^= bit
@@ -254,68 +224,6 @@ def _pairs(
                     m = block * BLOCK + 64 * w + lowest_bit(word)
                     word &= word - 1
                     out[0, count], out[1, count] = i, m
-                    count += _near(vectors, i, means, m, thresholds)
+                    count += is_near(vectors, i, means, m, thresholds)
     resume[0] = len(sets)
     return count
-
-
-@inline
-def _flip(sets: Array, c: int, a: int, b: int, m: int) -> None:
-    for bin in range(min(a, b), max(a, b)):
-        sets[c, bin, m // 64] ^= np.uint64(1 << m % 64)
-
-
-@kernel
-def _absorb(
-    means: Array, weights: Array, thresholds: Array, bins: Array, waiting: Array, changes: Array,
-    sets: Array, spans: Array, stack: Array, centres: Array, sums: Array,
-    founded: int, first: int, owners: Array,
-) -> tuple[int, int]:  # fmt: skip
-    """Offer the waiting rows to one block of clusters. Those left over move to the front."""
-    d, width = means.shape[1], bins.shape[1]
-    left = carried = 0
-    dead = -1
-    for i in range(len(waiting)):
-        row, top, m = waiting[i], int(changes[i]) if i else len(stack) - 1, -1
-        if top > dead:
-            dead = _narrow(sets, bins, i, top, stack)
-            words = bits(load(stack, 0, WORDS) != 0) if dead < 0 else 0
-            while words and m < 0:
-                w = lowest_bit(words)
-                words &= words - 1
-                word = np.int64(stack[0, w])
-                while word and m < 0:
-                    if _near(means, row, centres, 64 * w + lowest_bit(word), thresholds):
-                        m = 64 * w + lowest_bit(word)
-                    word &= word - 1
-        carried = max(carried, top)
-        if m < 0 and founded == BLOCK:
-            waiting[left], changes[left] = row, carried
-            for k in range(0, width, LANES):
-                store(bins, left * width + k, load(bins, i * width + k, LANES))
-            left, carried = left + 1, 0
-            continue
-        if m < 0:
-            m, founded = founded, founded + 1
-        owners[row] = first + m
-        sums[m, d] += weights[row]
-        for c in range(d):
-            sums[m, c] += weights[row] * np.float64(means[row, c])
-            centres[m, c] = sums[m, c] / sums[m, d]
-        # The mean has moved: move its intervals, and count it as live in the shared ANDs.
-        old, new = spans[m], spans[BLOCK]
-        _span(centres, m, thresholds, new)
-        for k in range(0, 2 * width, LANES):
-            moved = bits(load(old, k, LANES) != load(new, k, LANES))
-            while moved:
-                end, c = divmod(k + lowest_bit(moved), width)
-                moved &= moved - 1
-                if c < len(sets):
-                    _flip(sets, c, old[end, c], new[end, c], m)
-                old[end, c] = new[end, c]
-        for g in range(len(stack) - 1):
-            if g <= dead:
-                store(stack, g * WORDS, simd.full(0, np.uint64, WORDS))
-            stack[g, m // 64] |= np.uint64(1 << m % 64)
-        dead = -1
-    return left, founded

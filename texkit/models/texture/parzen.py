@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from texkit.base.types import Array, Size
-from texkit.features.pyramid import Pyramids, Transform, scatter
+from texkit.features.pyramid import Pyramids, scatter
 from texkit.models.texture.base import PyramidModel
 from texkit.models.texture.near import Index
 
 SAMPLES = 1 << 15  # time grows with the vectors kept, and with those asked about
-QUERIES = 1 << 12
-WIDTH = 0.65  # the T of near()
 
 
 @dataclass
@@ -21,10 +20,17 @@ class Parzen(PyramidModel):
     kind = "parzen-model"
     methods = ("parzen",)
 
-    transform: Transform
     window: Size | None
-    vectors: Array
-    width: float = WIDTH
+    vectors: Array  # (n, components): a sample of the class's parent vectors
+    width: float = 0.65  # the T of near()
+    queries: int = 1 << 12  # of an image's vectors, the most that are asked about
+    floor: float = 0.5 / SAMPLES  # added to each share, so that none has a logarithm of -inf
+
+    @classmethod
+    def upgrade(cls, fields: dict[str, Any], version: int) -> None:
+        super().upgrade(fields, version)
+        if version < 2:
+            fields.update(queries=4096, floor=2.0**-16)
 
     @classmethod
     def fit(cls, batches: Iterable[Pyramids], area: int, window: Size | None) -> "Parzen":
@@ -39,7 +45,11 @@ class Parzen(PyramidModel):
         return replace(self, width=width)
 
     def is_sound(self) -> bool:
-        return self.vectors.shape[1:] == (self.transform.components,)
+        return (
+            super().is_sound()
+            and self.vectors.shape[1:] == (self.transform.components,)
+            and min(len(self.vectors), self.queries, self.floor) > 0
+        )
 
     @cached_property
     def index(self) -> Index:
@@ -50,8 +60,8 @@ class Parzen(PyramidModel):
         counts = np.zeros(len(vectors))
         for rows, _ in self.index.pairs(vectors):
             counts += np.bincount(rows, minlength=len(vectors))
-        return np.log(counts / len(self.vectors) + 0.5 / SAMPLES)
+        return np.log(counts / len(self.vectors) + self.floor)
 
     def pool(self, pyramids: Pyramids, method: str) -> Array:
-        pixels = scatter(pyramids.size, QUERIES / pyramids.area, np.random.default_rng(0))
+        pixels = scatter(pyramids.size, self.queries / pyramids.area, np.random.default_rng(0))
         return self.score_pixels(pyramids, pixels, method).mean(1)

@@ -32,7 +32,10 @@ def prune(
     theta: float = 0.8,
     keep: tuple[int, int] = (1447, 483),
 ) -> TextureModel:
-    """Keep the best supported of the clusters that pass eq. 4.4."""
+    """Keep the best supported of the clusters that pass eq. 4.4.
+
+    `examples` and `keep` are the object's and then the background's.
+    """
     clusters, thresholds, hits = [], [], []
     for side, model in enumerate((inside, outside)):
         counts, totals = histograms(Index(model.clusters.means, model.thresholds), examples)
@@ -47,19 +50,19 @@ def prune(
         hits.append(counts[kept])
     both = clusters[0] + clusters[1]
     return TextureModel(
-        inside.transform,
-        inside.window,
-        both,
-        both.means,
-        np.concatenate(thresholds),
-        np.repeat([True, False], [len(part) for part in clusters]),
-        np.concatenate(hits),
-        totals,
+        transform=inside.transform,
+        window=inside.window,
+        clusters=both,
+        centres=both.means,
+        thresholds=np.concatenate(thresholds),
+        in_class=np.repeat([True, False], [len(part) for part in clusters]),
+        hits=np.concatenate(hits),
+        totals=totals,
     )
 
 
 def histograms(index: Index, examples: tuple[Examples, Examples]) -> tuple[Array, Array]:
-    """How many vectors of each class are near each cluster (figure 4-3), and of how many."""
+    """(clusters, 2): the vectors of each class near each cluster (figure 4-3); (2,): all."""
     counts, totals = np.zeros((len(index.means), 2), np.int64), np.zeros(2, np.int64)
     for side, batches in enumerate(examples):
         counted = imap(lambda vectors: (index.count(vectors), len(vectors)), _vectors(batches))
@@ -81,7 +84,7 @@ def learn_weights(
     cost: float = 1.0,
     seed: int = 0,
 ) -> TextureModel:
-    """Fit a vote for each cluster and cell."""
+    """Fit a vote for each cluster and each of grid × grid cells, by an SVM of this cost."""
     model = replace(model, grid=grid)
     objects, backgrounds = (_root_counts(model, _parts(batches)) for batches in examples)
     blank = svm.Linear.blank(np.zeros(0), 0, objects.shape[1])

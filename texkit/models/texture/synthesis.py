@@ -78,7 +78,7 @@ def _limits(thresholds: Sequence[float] | None, scales: int | None, side: int) -
 def _redraw(
     stack: Stack, nodes: Array, scale: int, limits: Array, draws: int, rng: np.random.Generator
 ) -> None:
-    """Move each node of one level to a source location whose parent structure is near its own."""
+    """Give each of a level's (rows, columns) nodes a source location with near parents."""
 
     def structure(locations: Array) -> Array:
         scales = range(scale, len(limits) + 1)
