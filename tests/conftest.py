@@ -109,10 +109,10 @@ def here(workspace, data):
 
 @pytest.fixture(scope="session")
 def trained(data, tmp_path_factory):
-    """A detector of arrows, trained with the defaults but for mirroring."""
+    """A detector of arrows: a cascade with the defaults but for mirroring."""
     path = tmp_path_factory.mktemp("model") / "arrow.zarr"
     with chdir(data):
-        tk("train arrows/train.tsv --no-mirror -o", path)
+        tk("train arrows/train.tsv --method cascade --no-mirror -o", path)
     return path
 
 

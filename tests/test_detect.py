@@ -11,16 +11,13 @@ from texkit.geometry.boxes import Box
 from texkit.geometry.detections import Detections
 from texkit.geometry.overlap import best_iou
 from texkit.geometry.warp import Mipmap
-from texkit.io.sources import Source
 from texkit.learn import boosting, svm
 from texkit.models.cascade import trees
-from texkit.models.cascade.recipe import Recipe
-from texkit.models.cascade.scenes import Scene, pieces
-from texkit.models.cascade.training import train
+from texkit.models.cascade.scenes import pieces
 from texkit.models.cascade.votes import VoteTable
 from texkit.models.cascade.window import Window
+from texkit.models.labelled import LabelledPhoto
 from texkit.scanning import levels
-from texkit.workflows.examples import load_examples
 
 
 @pytest.fixture(scope="module")
@@ -125,13 +122,13 @@ def test_crops_with_backgrounds_and_crops_alone_both_train(here):
 def test_only_objects_without_an_upright_are_learned_turned(kind, turns):
     rng = np.random.default_rng(8)
     if kind == "faces":
-        items = [(Source("", face), None) for face in samples.faces()[0][:24]]
+        examples = [samples.faces()[0][:24]]
     else:  # with its mirror image, an arrow looks the same upside down
         scenes = (samples.scene(rng, angle=37 * k * (turns == 4)) for k in range(12))
-        items = [(Source("", pixels), [Box(*box) for box in boxes]) for pixels, boxes in scenes]
-    examples = load_examples(items, [Source("", np.array(samples.photos()[0]))])
+        examples = zip(*scenes, strict=True)
+    examples, grounds = list(examples), [samples.photos()[0]]
     for mirror in True, False:
-        model = train(examples, Recipe(mirror=mirror, copies=4, rounds=1))
+        model = texkit.train(*examples, backgrounds=grounds, mirror=mirror, colour=False)
         assert model.history[0]["settings"]["turns"] == (turns if mirror else 1)
 
 
@@ -139,7 +136,9 @@ def test_turned_copies_teach_the_turned_object():
     rng = np.random.default_rng(9)
     images, boxes = zip(*(samples.scene(rng) for _ in range(6)), strict=True)
     pixels, truth = samples.scene(rng, angle=90)
-    found = texkit.scan(texkit.train(images, boxes, mirror=False, turns=4), pixels)
+    found = texkit.scan(
+        texkit.train(images, boxes, method="cascade", mirror=False, turns=4), pixels
+    )
     assert (fit_of(found, truth) > 0.7).all()
 
 
@@ -170,7 +169,12 @@ def test_odd_shapes_and_a_single_example_train(size, count):
         boxes.append([(*rng.integers(20, 120, 2).tolist(), *size)])
         samples.paste_arrow(image, boxes[-1][0], rng)
         images.append(np.array(image))
-    assert fit_of(texkit.scan(texkit.train(images, boxes), images[0])[:1], boxes[0])[0] > 0.6
+    assert (
+        fit_of(texkit.scan(texkit.train(images, boxes, method="cascade"), images[0])[:1], boxes[0])[
+            0
+        ]
+        > 0.6
+    )
 
 
 def test_training_gives_the_same_bytes_at_any_number_of_jobs(here):
@@ -178,14 +182,15 @@ def test_training_gives_the_same_bytes_at_any_number_of_jobs(here):
     assert tk(line, 1).raw == tk(line, 3).raw
 
 
-@given(st.integers(0, 99), st.sampled_from([0, 2e6, 1e9]))
+@given(st.integers(0, 99), st.sampled_from([10_000, 2e6, 1e9]))
 def test_the_pieces_of_a_large_photo_hold_each_object_once(seed, budget):
     rng = np.random.default_rng(seed)
-    photo = Mipmap(rng.integers(0, 256, (1, 1500, 2300), np.uint8))
-    objects = Detections.of(rng.integers(0, (2300, 1500), (3, 2)), (30, 24))
-    parts = pieces(Scene(photo, objects), budget)
+    pixels = rng.integers(0, 256, (1500, 2300), np.uint8)
+    objects = Detections.of(rng.integers(0, (2300, 1500), (9, 2)), (30, 24))
+    parts = pieces(LabelledPhoto(lambda: pixels, (2300, 1500), objects), False, budget)
     patches = np.concatenate([part.photo.cut(part.objects, (30, 24)) for part in parts])
-    assert sorted(map(bytes, patches)) == sorted(map(bytes, photo.cut(objects, (30, 24))))
-    assert len(parts) == 6 if budget == 1e9 else len(parts) <= 3
+    expected = Mipmap(pixels[None]).cut(objects, (30, 24))
+    assert sorted(map(bytes, patches)) == sorted(map(bytes, expected))
+    assert sum(part.pixels for part in parts) < 1.3 * budget + 9 * 70**2
     for part in parts:  # a neighbour's object is never taken for background
         assert not part.is_background(part.ignored).any()

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from texkit.geometry.boxes import Box, Photo
 from texkit.metrics.curves import Curve, roc
-from texkit.workflows.evaluation import precision_recall
+from texkit.workflows.evaluation import evaluate
 
 scores = st.lists(st.integers(0, 9), min_size=1, max_size=40)
 
@@ -64,7 +64,7 @@ def test_precision_equals_pycocotools(seed):
     judge.params.recThrs = np.linspace(0, 1, 20001)  # so many points make it the all-point AP
     judge.evaluate()
     judge.accumulate()
-    curve, _ = precision_recall(found, truth, 0.5)
+    (curve,) = evaluate(found, truth).curves.values()
     assert curve.average_precision() == pytest.approx(
         judge.eval["precision"][0, :, 0, 0, -1].mean(), abs=2e-4
     )

@@ -3,6 +3,8 @@
 Inputs that a fit would make sensitive to rounding come from `format-1`, which never changes.
 """
 
+import re
+
 import numpy as np
 import pytest
 from conftest import tk
@@ -85,7 +87,7 @@ def test_train(golden):
     steady = [
         line.partition("held_out")[0]
         for line in lines
-        if not any(w in line for w in ("bias", "stage_thresholds", "calibration"))
+        if not any(w in line for w in ("bias", "stage_thresholds", "calibration", "score_shift"))
     ]
     golden("train", "\n".join(steady))
 
@@ -135,7 +137,11 @@ def test_score_with_several_models(golden):
     ],
 )
 def test_scan(golden, name, line):
-    golden(f"scan-{name}", tk(f"scan {line}").out, relative=0.03, absolute=0.3)
+    # Places are printed to a tenth of a pixel, and may round either way; scores may hardly move.
+    result = tk(f"scan {line}")
+    golden(f"scan-{name}", result.out, relative=0.003, absolute=0.11)
+    scores = re.findall(r"-?\d\.\d{4,}", result.out)
+    golden(f"scan-{name}-scores", " ".join(scores), absolute=0.004)
 
 
 def test_roc(golden, here):

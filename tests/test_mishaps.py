@@ -59,7 +59,7 @@ def test_boxes_in_any_format_name_the_photos_to_scan():
         assert tk(f"scan {DETECTOR} {listing}").out == expected
     assert "names\t5000" in tk("info", stdin=tk("crop set --size 2x2").raw).out
     shutil.copy("set/labels.json", "set/test.json")
-    assert "name one of its COCO files" in refused("crop set")
+    assert "set/labels.json (coco); set/test.json (coco)" in refused("crop set")
 
 
 @pytest.mark.parametrize("first", ["{a1}.png", "trip.day 2"])

@@ -16,7 +16,9 @@ import texkit
 
 pytestmark = pytest.mark.usefixtures("here")
 
-TOOLS = "cluster crop info prune pyramid rank roc scan score select show synth train".split()
+TOOLS = (
+    "calibrate cluster crop info prune pyramid rank roc scan score select show synth train".split()
+)
 KINDS = ["pyramids", "clusters", "texture-model", "rank-model", "detector"]
 DETECTOR = "v1/detector.zarr.zip"
 
@@ -120,7 +122,7 @@ def test_several_models_in_one_pass_equal_one_pass_each():
     for label, model in ("sign", DETECTOR), ("rank-model", other):
         alone = tk(f"scan {model} arrows/test/00.png --all").rows
         assert alone and [row for row in both if row["label"] == label] == [
-            row | {"label": label} for row in alone
+            {"confidence": ""} | row | {"label": label} for row in alone
         ]
 
 
@@ -190,7 +192,7 @@ def test_the_variants_of_selection_score_and_scan(options):
         ("rank faces-few/00.png", 1, "too few"),
         ("rank faces-few --families hue", 2, "no family hue"),
         ("select v1/ranking.zarr.zip -M 9999", 1, "-M is 9999"),
-        ("train arrows/test.tsv --label car", 1, "those present: arrow"),
+        ("train arrows/test.tsv -q --label car", 1, "those present: arrow"),
         ("train arrows/test.tsv --window 4x4", 2, "12 pixels"),
         ("score v1/ranking.zarr.zip faces-few", 1, "expected a model"),
         (f"score {DETECTOR} faces-few --method parzen", 2, "it has cascade"),
@@ -226,7 +228,7 @@ def test_no_tool_replaces_an_input_or_a_folder_that_is_not_a_store(here):
     Image.open("brick.png").save("mine/a.png")
     (here / "mine/b.tsv").write_text("image\tx\ty\tw\th\na.png\t1\t1\t9\t9\n")
     before = (here / "mine/a.png").read_bytes()
-    for line in "crop mine -o mine", "show mine/b.tsv -o mine", "pyramid mine -o mine":
+    for line in "crop mine/a.png -o mine", "show mine/b.tsv -o mine", "pyramid mine -o mine":
         assert "not be replaced" in refused(line)
     for line in "synth mine", "pyramid mine", f"scan {DETECTOR} mine", "show mine":
         assert "not be replaced" in refused(line, "-o", "mine/a.png")

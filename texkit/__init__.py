@@ -6,9 +6,34 @@ from typing import TYPE_CHECKING, Any
 from texkit.base.errors import InputError
 
 if TYPE_CHECKING:
-    from texkit.api import Box, Model, load, read, save, scan, score, train
+    from texkit.api import (
+        Box,
+        Boxes,
+        Model,
+        calibrate,
+        evaluate,
+        load,
+        read,
+        save,
+        scan,
+        score,
+        train,
+    )
 
-__all__ = ["Box", "InputError", "Model", "load", "read", "save", "scan", "score", "train"]
+__all__ = [
+    "Box",
+    "Boxes",
+    "InputError",
+    "Model",
+    "calibrate",
+    "evaluate",
+    "load",
+    "read",
+    "save",
+    "scan",
+    "score",
+    "train",
+]
 __version__ = "0.1.0"
 
 

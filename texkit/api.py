@@ -1,98 +1,168 @@
-"""texkit from Python. An image is an (h, w) grey or (h, w, 3) RGB array of bytes."""
+"""texkit from Python. An image is a path, a PIL image, or an array of grey, RGB or RGBA."""
 
-from collections.abc import Iterable, Sequence
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
+from PIL import Image
 
 from texkit.base.errors import InputError
 from texkit.base.types import Array, Size
-from texkit.geometry.boxes import Box
-from texkit.io import images as files
-from texkit.io.sources import Source
+from texkit.geometry.boxes import Box, Boxes
+from texkit.io.datasets import read_dataset
+from texkit.io.images import as_pixels, is_image
+from texkit.io.inputs import Input, Reading
+from texkit.io.regions import file_of
+from texkit.io.sources import Source, find_images
 from texkit.scanning.model import Model
 from texkit.scanning.options import Options
-from texkit.workflows.jobs import Scanning, Scoring
+from texkit.workflows import gathering
+from texkit.workflows.scanning import Scanning
+from texkit.workflows.scoring import Scoring
+
+Path: TypeAlias = str | PathLike[str]
+Picture: TypeAlias = Path | Array | Image.Image
+Pictures: TypeAlias = Path | Iterable[Picture]  # a path may name a folder, a list or a data set
+BoxLists: TypeAlias = Iterable[Sequence[Sequence[float] | Box] | Array]
+Limit: TypeAlias = float | Mapping[str, float] | None  # for all classes, or by label
 
 
-def read(path: str | PathLike[str]) -> Array:
+def read(path: Path) -> Array:
     """An image file as the tools see it: upright, and 8 bits deep."""
-    return files.read_image(str(Path(path)))
+    return as_pixels(path)
 
 
 def train(
-    images: Iterable[Array],
-    boxes: Iterable[Sequence[Sequence[float] | Box] | Array] | None = None,
+    images: Pictures,
+    boxes: BoxLists | None = None,
     *,
-    backgrounds: Iterable[Array] = (),
-    label: str = "",
+    backgrounds: Pictures = (),
+    unlabelled: Pictures = (),
+    label: str | Sequence[str] = "",
+    method: str | None = None,
+    weights: Path | None = None,
+    part: str | None = None,
     window: Size | None = None,
     colour: bool | None = None,
-    mirror: bool = True,
+    mirror: bool | None = None,
     turns: int | None = None,
     seed: int = 0,
+    bgr: bool = False,
 ) -> Model:
-    """Train a detector on crops; or on photos, given the (x, y, w, h) boxes of each."""
-    from texkit.models.cascade import training
-    from texkit.models.cascade.recipe import Recipe
-    from texkit.workflows.examples import load_examples
+    """Train a detector on a data set; on photos, given the boxes of each; or on crops."""
+    from texkit.workflows import training
 
     if window is not None and np.shape(window) != (2,):
         raise InputError(f"window is a (width, height), such as (36, 36); got {window!r}")
-    sources = _sources(images)
-    lists = [None] * len(sources) if boxes is None else [[_box(b) for b in own] for own in boxes]
-    if len(lists) != len(sources):
-        raise InputError(f"there are {len(sources)} images, but {len(lists)} lists of boxes")
-    items = list(zip(sources, lists, strict=True))
-    examples = load_examples(items, _sources(backgrounds), colour, seed=seed)
-    model = training.train(examples, Recipe(window, mirror, seed=seed, turns=turns))
-    model.labels = (label,)
-    return model
+    choices = training.Choices(
+        labels=_labels(label),
+        method=method,
+        weights=weights,
+        window=None if window is None else (int(window[0]), int(window[1])),
+        colour=None if colour is None else bool(colour),
+        mirror=None if mirror is None else bool(mirror),
+        turns=None if turns is None else operator.index(turns),
+        seed=operator.index(seed),
+    )
+    if boxes is not None:
+        pictures = gathering.Pictures(boxed=_boxed(images, boxes, bgr))
+    elif isinstance(images, str | PathLike):
+        inputs = [Input(images, "crops or boxes", Reading(part))]
+        pictures = gathering.find_pictures(inputs, skip_bad=False, summarise=True)
+    else:
+        pictures = gathering.Pictures(crops=_sources(images, bgr))
+    if not pictures:
+        raise InputError("there are no images to learn from")
+    grounds, more = _sources(backgrounds, bgr), _sources(unlabelled, bgr)
+    return training.train(pictures, choices, grounds, unlabelled=more)
 
 
-def load(path: str | PathLike[str]) -> Model:
+def load(path: Path) -> Model:
     """A model of any kind, from a folder or a zip."""
-    from texkit.io.store import Store
-    from texkit.workflows.records import read_model
+    from texkit.workflows.records import load_model
 
-    return read_model(Store(Path(path)))
+    return load_model(path)
 
 
-def save(model: Model, path: str | PathLike[str]) -> None:
+def save(model: Model, path: Path) -> None:
     """Write a model as a zip if the name ends in .zip, and else as a folder."""
-    from texkit.io.writer import Writer, open_sink
-    from texkit.workflows.records import write_record
+    from texkit.workflows.records import save_model
 
-    with open_sink(Path(path)) as sink:
-        writer = Writer(sink, model.kind, model.history)
-        write_record(writer, model)
-        writer.finish()
+    save_model(_model(model), path)
 
 
-def score(model: Model, images: Iterable[Array], method: str | None = None) -> Array:
-    """A score for each whole image. Higher is more like the object."""
-    batches = Scoring([_model(model)], method).sources(_sources(images))
-    return np.concatenate([np.zeros(0), *(scores[:, 0] for _, scores in batches)])
+def score(model: Model, images: Pictures, method: str | None = None, *, bgr: bool = False) -> Array:
+    """(n,): a score for each whole image. Higher is more like the object."""
+    batches = Scoring([_model(model)], method).sources(_sources(images, bgr, measuring=True))
+    return np.concatenate([np.zeros(0), *(scores.max(1) for _, scores in batches)])
 
 
 def scan(
-    model: Model,
-    image: Array,
+    model: Model | Sequence[Model],
+    image: Picture | Pictures,
     *,
     min_size: float | None = None,
     max_size: float | None = None,
     rotate: float = 0,
-    threshold: float | None = None,
+    threshold: Limit = None,
+    confidence: Limit = None,
+    label: str | Sequence[str] = "",
     weak: bool = False,
     method: str | None = None,
     then: Model | None = None,
-) -> list[Box]:
-    """The objects in an image, best first. The options are tk-scan's; `weak` is its --all."""
-    options = Options(min_size, max_size, rotate, threshold, weak, method)
-    return Scanning([_model(model)], options, then and _model(then), alone=True)(
-        _sources([image])[0]
-    ).boxes
+    bgr: bool = False,
+) -> Any:
+    """The `Boxes` of one image, best first; or of several images, a list of those.
+
+    The options are tk-scan's; `weak` is its --all.
+    """
+    options = Options(min_size, max_size, rotate, weak=weak, method=method).with_limits(
+        _by_label(threshold), _by_label(confidence)
+    )
+    single = _is_single(image)
+    job = Scanning(_models(model), options, then and _model(then), _labels(label), alone=single)
+    if single:
+        return Boxes.of(job(_sources([image], bgr)[0]), job.labels)  # type: ignore[list-item]
+    photos = job.over(_sources(image, bgr, measuring=True))  # type: ignore[arg-type]
+    return [Boxes.of(photo, job.labels) for photo in photos]
+
+
+def evaluate(
+    model: Model | Sequence[Model],
+    images: Pictures,
+    boxes: BoxLists | None = None,
+    *,
+    label: str | Sequence[str] = "",
+    iou: float = 0.5,
+    part: str | None = None,
+    bgr: bool = False,
+) -> dict[str, float]:
+    """The figures that tk-roc prints, on a data set or on photos with the boxes of each."""
+    from texkit.workflows import evaluation
+
+    job = Scanning(_models(model), Options(weak=True))
+    found, truth = job.beside_truth(_labelled(images, boxes, part, bgr))
+    return evaluation.evaluate(found, truth, _labels(label), iou).figures()
+
+
+def calibrate(
+    model: Model,
+    images: Pictures,
+    boxes: BoxLists | None = None,
+    *,
+    precision: float | None = None,
+    recall: float | None = None,
+    iou: float = 0.5,
+    part: str | None = None,
+    bgr: bool = False,
+) -> Model:
+    """The model with thresholds for a precision, a recall or else the best F1 on these photos."""
+    from texkit.workflows.calibrating import recalibrated
+
+    return recalibrated(_model(model), _labelled(images, boxes, part, bgr), precision, recall, iou)
 
 
 def _model(model: Model) -> Model:
@@ -101,24 +171,68 @@ def _model(model: Model) -> Model:
     return model
 
 
-def _sources(images: Iterable[Array]) -> list[Source]:
-    if isinstance(images, np.ndarray) and images.shape[2:] == (3,):
-        raise InputError("expected several images, but got one in colour; pass [image]")
-    sources = []
-    for number, image in enumerate(map(np.asarray, images)):
-        is_picture = image.ndim >= 2 and image.shape[2:] in ((), (3,)) and image.size
-        if image.dtype != np.uint8 or not is_picture:
-            raise InputError(
-                f"image {number}: expected uint8 of shape (h, w) or (h, w, 3), "
-                f"but got {image.dtype} of shape {image.shape}"
-            )
-        sources.append(Source(f"image {number}", image))
-    return sources
+def _models(models: Any) -> list[Model]:
+    return [
+        _model(m) for m in (models if isinstance(models, list | tuple) and models else [models])
+    ]
+
+
+def _labels(label: str | Sequence[str]) -> list[str]:
+    return [str(name) for name in ([label] if isinstance(label, str) else label) if name]
+
+
+def _by_label(limit: Limit) -> dict[str | None, float]:
+    if isinstance(limit, Mapping):
+        return {label: float(value) for label, value in limit.items()}
+    return {} if limit is None else {None: float(limit)}
+
+
+def _is_single(image: Any) -> bool:
+    if isinstance(image, str | PathLike):
+        return is_image(file_of(os.fspath(image))) and not os.path.isdir(image)
+    if isinstance(image, np.ndarray):
+        return image.ndim < 3 or (image.ndim == 3 and image.shape[2] <= 4)
+    return isinstance(image, Image.Image) or not isinstance(image, Iterable)
+
+
+def _sources(images: Pictures, bgr: bool, measuring: bool = False) -> list[Source]:
+    """Files are read when they are needed, so that many of them take no memory."""
+    if isinstance(images, str | PathLike):
+        return list(find_images([Input(images, "images", Reading(held_out=measuring))]))
+    if _is_single(images):
+        raise InputError("expected several images, but got one; pass [image]")
+    return [
+        Source(os.fspath(image))
+        if isinstance(image, str | PathLike)
+        else Source(f"image {number}", as_pixels(image, bgr))
+        for number, image in enumerate(images)
+    ]
+
+
+def _boxed(images: Pictures, boxes: BoxLists, bgr: bool) -> list[tuple[Source, list[Box]]]:
+    sources, lists = _sources(images, bgr), [[_box(box) for box in own] for own in boxes]
+    if len(lists) != len(sources):
+        raise InputError(f"there are {len(sources)} images, but {len(lists)} lists of boxes")
+    return list(zip(sources, lists, strict=True))
+
+
+def _labelled(
+    images: Pictures, boxes: BoxLists | None, part: str | None, bgr: bool
+) -> list[tuple[Source, list[Box]]]:
+    if boxes is not None:
+        return _boxed(images, boxes, bgr)
+    if not isinstance(images, str | PathLike):
+        raise InputError("expected the path of a data set, or images and the boxes of each")
+    return gathering.boxed_photos(
+        read_dataset([Input(images, "boxes", Reading(part, held_out=True))])
+    )
 
 
 def _box(box: Sequence[float] | Box) -> Box:
     numbers = np.asarray(box[:4] if isinstance(box, Box) else box)
-    if numbers.shape != (4,) or not np.isfinite(numbers).all():
-        raise InputError("a box is four finite numbers, x y w h, and backgrounds go by keyword")
+    if numbers.shape != (4,) or numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
+        raise InputError(
+            "a box is four finite numbers, x y w h, or a texkit.Box; backgrounds go by keyword"
+        )
     x, y, w, h = map(float, numbers)
-    return box if isinstance(box, Box) else Box(x, y, w, h)
+    return box._replace(label=str(box.label)) if isinstance(box, Box) else Box(x, y, w, h)

@@ -51,6 +51,11 @@ Part = Annotated[
 InputFormat = Annotated[
     str | None, Option(metavar="NAME", help="Of the annotations. [default: by their content]")
 ]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="NAME", help="Only this class; may be repeated. [default: all]"),
+]
+Iou = Annotated[float, Option(min=0.01, max=1, metavar="X", help="The IoU that makes a hit.")]
 Method = Annotated[
     str | None, Option(metavar="NAME", help="How to score; by default, the model's best way.")
 ]
@@ -97,29 +102,30 @@ def parse_numbers(text: str, option: str, kind: Callable[[str], Any] = float) ->
     return numbers
 
 
+def parse_limits(entries: list[str] | None, option: str) -> dict[str | None, float]:
+    """From `X` and `LABEL=X`. The key None stands for every class."""
+    limits: dict[str | None, float] = {}
+    for entry in entries or []:
+        label, named, value = entry.rpartition("=")
+        try:
+            limits[label if named else None] = float(value)
+        except ValueError:
+            raise UsageError(f"{option} takes a number, or LABEL=NUMBER; got {entry}") from None
+    return limits
+
+
 def load_models(
     arguments: list[str] | None, named: list[str] | None
 ) -> tuple[list["Model"], list[str]]:
     """The models, labelled if there are several or -m says so, and the remaining arguments."""
-    from pathlib import Path
-
-    from texkit.io.store import Store
-    from texkit.workflows.records import read_model
+    from texkit.workflows.records import load_model, load_named
 
     arguments = arguments or []
-    if not named and not arguments:
+    if named:
+        return [load_named(entry) for entry in named], arguments
+    if not arguments:
         raise UsageError("expected a model as the first argument")
-    models = []
-    for entry in named or arguments[:1]:
-        split = named and "=" in entry and not Path(entry).exists()
-        label, _, path = entry.partition("=") if split else ("", "", entry)
-        model = read_model(Store(path))
-        if named:
-            model.labels = (
-                label or model.labels[0] or re.sub(r"(\.zarr)?(\.zip)?$", "", Path(path).name),
-            )
-        models.append(model)
-    return models, arguments if named else arguments[1:]
+    return [load_model(arguments[0])], arguments[1:]
 
 
 def mapper(scheduler: str | None) -> Callable[..., Iterator[Any]]:

@@ -1,13 +1,12 @@
-import os
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
+
+from texkit.base.errors import UsageError
 
 from . import options
 from .command import Command
 from .output import before_text
-
-FORMATS = {".json": "coco", ".jsonl": "jsonl"}
 
 
 @Command
@@ -28,9 +27,20 @@ def main(
         ),
     ] = 0,
     threshold: Annotated[
-        float | None, Option(metavar="T", help="The lowest score to report. [default: the model's]")
+        list[str] | None,
+        Option(
+            metavar="[LABEL=]T",
+            help="The lowest score to report; may be repeated. [default: the model's]",
+        ),
     ] = None,
-    weak: Annotated[bool, Option("--all", help="Report weak boxes too, for curves.")] = False,
+    confidence: Annotated[
+        list[str] | None,
+        Option(metavar="[LABEL=]P", help="The lowest confidence to report; may be repeated."),
+    ] = None,
+    label: options.Labels = None,
+    weak: Annotated[
+        bool, Option("--all", help="Report weak boxes too, for curves; their accept is 0.")
+    ] = False,
     method: options.Method = None,
     then: Annotated[
         str | None,
@@ -41,60 +51,65 @@ def main(
     rank: Annotated[
         bool, Option("--rank", help="Print each photo's best box, best photo first.")
     ] = False,
+    count: Annotated[
+        bool, Option("--count", help="Print how many of each class each photo has.")
+    ] = False,
+    to_label: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="List the N photos that are most worth labelling next."),
+    ] = None,
     list_empty: Annotated[
         bool, Option("--list-empty", help="Give photos with no boxes an empty row.")
     ] = False,
     form: Annotated[
-        Literal["tsv", "jsonl", "coco", "yolo"] | None,
-        Option("--format", help="With yolo, -o names a folder. [default: tsv, or by -o's suffix]"),
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="tsv, csv, jsonl, coco or coco-results; or, into a folder, yolo, voc or labelme. "
+            "[default: tsv, or by -o's suffix]",
+        ),
     ] = None,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     output: options.TextOut = None,
     skip_bad: options.SkipBad = False,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Find objects in photos or video, at every position and size.
+    """Find objects or defects in photos or video, at every position and size.
 
     \b
     Examples:
-      tk-scan face.zarr photos/ | tk-show -o marked/
+      tk-scan parts.zarr photos/ | tk-show -o marked/
+      tk-scan parts.zarr photos/ --confidence 0.8 -o found.csv
+      tk-scan parts.zarr photos/ --count
       tk-scan -m wbc.zarr -m platelet=p.zarr smears/ --format coco -o cells.json
     """
-    from dataclasses import replace
-    from itertools import chain, islice
-
-    from texkit.base.progress import track
-    from texkit.io.export import write_boxes
-    from texkit.io.mapping import map_images
-    from texkit.io.sources import find_images, open_inputs
-    from texkit.io.video import is_video
+    from texkit.io.inputs import Reading
+    from texkit.io.sources import open_inputs
     from texkit.scanning.options import Options
-    from texkit.workflows.jobs import Scanning
+    from texkit.workflows import scan_reports
+    from texkit.workflows.scanning import Scanning
 
-    before_text(output, arguments)
+    if rank + count + bool(to_label) + (weak and count) > 1:
+        raise UsageError("--count, --rank and --to-label exclude each other, and --count --all")
+    before_text(output)
     models, images = options.load_models(arguments, model)
     second = options.load_models([then], None)[0][0] if then else None
-    job = Scanning(
-        models, Options(min_size, max_size, rotate, threshold, weak or rank, method), second
+    search = Options(min_size, max_size, rotate, weak=weak or rank or bool(to_label), method=method)
+    search = search.with_limits(
+        options.parse_limits(threshold, "--threshold"),
+        options.parse_limits(confidence, "--confidence"),
     )
-    videos = any(map(is_video, images))
-    sources = find_images(
-        open_inputs(images), ("colour" if job.colour else "grey") if videos else None
+    run = scan_reports.Run(
+        Scanning(models, search, second, label or []),
+        open_inputs(images, reading=Reading(part, input_format, held_out=True)),
+        skip_bad,
+        options.mapper(scheduler),
     )
-    if images:  # on a pipe, the first photo must not wait for the name of the second
-        first = list(islice(sources, 2))
-        job, sources = replace(job, alone=len(first) < 2), chain(first, sources)
-    photos = track(map_images(job, sources, skip_bad, options.mapper(scheduler)), "scanning")
-    if rank:  # §6.3: retrieval
-        best = [
-            replace(p, boxes=sorted(p.boxes, key=lambda b: -(b.score or 0))[:1]) for p in photos
-        ]
-        photos = iter(
-            sorted(best, key=lambda p: [not p.boxes, *(-(b.score or 0) for b in p.boxes)])
-        )
-    kind = form or FORMATS.get(os.path.splitext(output or "")[1].lower(), "tsv")
-    if kind in ("tsv", "jsonl") and not (list_empty or rank):
-        photos = (photo for photo in photos if photo.boxes)
-    labels = list(dict.fromkeys(label for m in models for label in m.labels))
-    columns = ["image", "x", "y", "w", "h", "score"]
-    columns += ["label"] * any(labels) + ["angle"] * (rotate > 0) + ["frame"] * videos
-    write_boxes(photos, kind, output, columns, labels)
+    if count:
+        run.write_counts(output, form)
+    elif to_label:
+        run.write_doubts(output, form, to_label)
+    else:
+        run.write_boxes(output, form, list_empty, rank)

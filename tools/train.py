@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,8 +12,8 @@ def main(
     examples: Annotated[
         list[str] | None,
         Argument(
-            metavar="CROPS|BOXES",
-            help="Crops of the object, or boxes in any format; by default, standard input.",
+            metavar="BOXES|CROPS",
+            help="A data set in any format, or crops of one object; by default, standard input.",
         ),
     ] = None,
     background: Annotated[
@@ -31,29 +31,33 @@ def main(
             metavar="BOXES|CROPS", help="Known false positives, as tk-scan prints them or as crops."
         ),
     ] = None,
-    label: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The class to learn, and the name that tk-scan gives it."),
+    unlabelled: Annotated[
+        list[str] | None,
+        Option(metavar="IMAGES", help="Photos to label by itself and learn from; may be repeated."),
     ] = None,
-    window: Annotated[
-        str | None,
+    label: Annotated[
+        list[str] | None,
         Option(
-            "--window",
-            "--size",
-            metavar="WxH",
-            help="Of the patch, in pixels. [default: about 36x36, in the object's shape]",
+            metavar="NAME",
+            help="A class to learn, or a name for crops; may be repeated. [default: every class]",
         ),
     ] = None,
-    colour: Annotated[
+    method: Annotated[
+        Literal["cascade", "network"] | None,
+        Option(help="[default: the network, unless the cascade is as accurate]"),
+    ] = None,
+    weights: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The network's pretrained filters. [default: downloaded]"),
+    ] = None,
+    mirror: Annotated[
         bool | None,
         Option(
-            "--colour/--no-colour",
-            "--color/--no-color",
-            help="[default: if objects and backgrounds both have it]",
+            help="Whether mirror images are the object too; not for signs or text. "
+            "[default: the network finds out; the cascade takes them]",
             show_default=False,
         ),
     ] = None,
-    mirror: options.Mirror = True,
     turns: Annotated[
         int | None,
         Option(
@@ -63,59 +67,101 @@ def main(
             help="Learn each object at N angles. [default: 2 or 4 if it has no upright; else 1]",
         ),
     ] = None,
+    window: Annotated[
+        str | None,
+        Option(
+            "--window",
+            "--size",
+            metavar="WxH",
+            help="Cascade: the patch, in pixels. [default: about 36x36, in the object's shape]",
+        ),
+    ] = None,
+    colour: Annotated[
+        bool | None,
+        Option(
+            "--colour/--no-colour",
+            "--color/--no-color",
+            help="Cascade. [default: if objects and backgrounds both have it]",
+            show_default=False,
+        ),
+    ] = None,
     copies: Annotated[
         int | None,
         Option(
-            min=1, metavar="N", help="Variations of each object. [default: more for fewer objects]"
+            min=1,
+            metavar="N",
+            help="Cascade: variations of each object. [default: more for fewer objects]",
         ),
     ] = None,
     jitter: Annotated[
-        float,
-        Option(min=0.1, max=4, metavar="X", help="How far the variations shift, zoom and turn."),
-    ] = 1.0,
+        float | None,
+        Option(
+            min=0.1,
+            max=4,
+            metavar="X",
+            help="Cascade: how far they shift, zoom and turn. [default: 1]",
+        ),
+    ] = None,
     rounds: Annotated[
         int | None,
         Option(
             min=1,
             max=20,
             metavar="N",
-            help="Of learning from false positives. [default: 2; 4 from 1,000 objects]",
+            help="Cascade: of learning from false positives. [default: 2; 4 from 1,000 objects]",
         ),
     ] = None,
     trees: Annotated[
         int | None,
-        Option(
-            min=0, metavar="N", help="In the last stage. [default: none for few objects, up to 400]"
-        ),
+        Option(min=0, metavar="N", help="Cascade: in the last stage. [default: 0 to 400]"),
     ] = None,
+    part: options.Part = None,
+    input_format: options.InputFormat = None,
     output: options.StoreOut = None,
     seed: options.Seed = 0,
     skip_bad: options.SkipBad = False,
 ) -> None:
-    """Train a detector from crops and backgrounds, or from photos with boxes.
+    """Train a detector of every class in photos with boxes, or of one from crops.
 
     \b
     Examples:
+      tk-train dataset/ -o parts.zarr
+      tk-train few.tsv --unlabelled photos/ -o cells.zarr
       tk-train crops/ --background scenes/ -o face.zarr
-      tk-train labels.tsv --label WBC -o wbc.zarr
     """
+    from texkit.io.inputs import Reading
     from texkit.io.sources import find_images, histories, open_inputs
-    from texkit.models.cascade.recipe import Recipe
-    from texkit.models.cascade.training import train
-    from texkit.workflows.examples import load_examples, load_mistakes
-    from texkit.workflows.patches import read_examples
+    from texkit.workflows.gathering import find_pictures
     from texkit.workflows.records import write_record
+    from texkit.workflows.training import Choices, train
 
-    choices = Recipe(options.parse_size(window), mirror, copies, jitter, rounds, trees, seed, turns)
-    inputs = open_inputs(examples, "crops or boxes")
-    grounds, wrong = (open_inputs(names) if names else [] for names in (background, negatives))
+    choices = Choices(
+        labels=label or [],
+        method=method,
+        weights=weights,
+        mirror=mirror,
+        turns=turns,
+        seed=seed,
+        skip_bad=skip_bad,
+        window=options.parse_size(window),
+        colour=colour,
+        copies=copies,
+        jitter=jitter,
+        rounds=rounds,
+        trees=trees,
+    )
+    inputs = open_inputs(examples, "crops or boxes", Reading(part, input_format))
+    grounds, wrong, more = (
+        open_inputs(names) if names else [] for names in (background, negatives, unlabelled)
+    )
     history = [entry for past in histories(inputs + grounds + wrong) for entry in past]
     with store_output(output, "detector", history) as writer:
-        items = read_examples(inputs, label, skip_bad)
-        known = read_examples(wrong, None, skip_bad, any_label=True)
-        loaded = load_examples(items, list(find_images(grounds)), colour, skip_bad, seed)
-        model = train(loaded, choices, load_mistakes(known, loaded.colour, skip_bad))
-        labels = (box.label for _, boxes in items for box in boxes or [] if not box.ignore)
-        model.labels = (label or next(labels, ""),)
-        writer.history += model.history
+        model = train(
+            find_pictures(inputs, skip_bad, summarise=True),
+            choices,
+            backgrounds=list(find_images(grounds)),
+            mistakes=find_pictures(wrong, skip_bad),
+            unlabelled=list(find_images(more)),
+        )
+        writer.kind, writer.history = model.kind, history + model.history
         write_record(writer, model)

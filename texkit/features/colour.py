@@ -5,6 +5,23 @@ import numpy as np
 from texkit.base.jit import kernel, plain
 from texkit.base.types import Array
 
+TINT = 5  # the chroma from which a pixel has colour, rather than noise
+TINTED = 0.002  # and the share of an image's pixels that must have it
+
+
+def has_colour(planes: Array) -> bool:
+    """Whether any part of an image of (planes, h, w) bytes has colour, however small."""
+    step = max(planes.shape[1:]) // 128 + 1
+    chroma = planes[1:, ::step, ::step]
+    tinted = (chroma > 128 + TINT) | (chroma < 128 - TINT)
+    return bool(np.count_nonzero(tinted) > TINTED * tinted.size)
+
+
+def is_grey(planes: Array) -> bool:
+    """Whether an image of (planes, h, w) bytes was taken in grey, which leaves not even noise."""
+    step = max(planes.shape[1:]) // 64 + 1
+    return all((plane[::n, ::n] == 128).all() for n in (step, 2) for plane in planes[1:])
+
 
 def to_planes(images: Array, colour: bool) -> Array:
     """Turn (n, h, w) grey or (n, h, w, 3) RGB bytes into (n, 1 or 3, h, w) planes of YCbCr."""

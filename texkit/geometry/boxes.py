@@ -1,5 +1,6 @@
 """Boxes, and the photos that they are on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from texkit.base.errors import InputError
 from texkit.base.progress import log
-from texkit.base.types import Size
+from texkit.base.types import Array, Size
 
 ABSURD = 10  # times the size of its image, for a box
 
@@ -60,6 +61,50 @@ class Photo:
                 continue
             log.warning("%s: skipped the box %g %g %g %g, which %s", self.name, *box[:4], fault)
         return kept
+
+
+class Boxes(list[Box]):
+    """The boxes of one image, as a list and as arrays with a row for each."""
+
+    image = ""
+    names: tuple[str, ...] = ()  # of the classes
+
+    @classmethod
+    def of(cls, photo: Photo, names: Iterable[str]) -> "Boxes":
+        boxes = cls(photo.boxes)
+        boxes.image, boxes.names = photo.name, tuple(names)
+        return boxes
+
+    @property
+    def xywh(self) -> Array:
+        return np.array([box[:4] for box in self], float).reshape(-1, 4)
+
+    @property
+    def xyxy(self) -> Array:
+        corners, sizes = np.hsplit(self.xywh, 2)
+        return np.hstack([corners, corners + sizes])
+
+    @property
+    def angles(self) -> Array:
+        return np.array([box.angle for box in self], float)
+
+    @property
+    def scores(self) -> Array:
+        return np.array([box.score for box in self], float)
+
+    @property
+    def confidences(self) -> Array:
+        """NaN where the model gives none."""
+        return np.array([box.confidence for box in self], float)
+
+    @property
+    def labels(self) -> Array:
+        return np.array([box.label for box in self], str)
+
+    @property
+    def classes(self) -> Array:
+        """Places in `names`."""
+        return np.array([self.names.index(box.label) for box in self], int)
 
 
 def labels_of(photos: list[Photo]) -> list[str]:

@@ -11,6 +11,7 @@ from texkit.geometry.overlap import Overlaps, overlaps
 from texkit.metrics.curves import Curve
 
 FALSE, EXCUSED = -1, -2  # in the place of the number of a true box
+COCO_IOUS = np.linspace(0.5, 0.95, 10).round(2).tolist()
 ANY_CLASS = -1  # of an ignored region
 
 
@@ -59,7 +60,6 @@ class Outcomes:
     scores: Array  # (n,)
     classes: Array  # (n,)
     hits: Array  # (n,): whether each is right
-    photos: Array  # (n,): the photo that each is on
     objects: Array  # (photos, classes): how many there were to find
 
     @classmethod
@@ -68,19 +68,16 @@ class Outcomes:
         claims = matcher.claims(iou)
         counted = claims != EXCUSED
         found, objects = matcher.found[counted], np.bincount(truth.classes, minlength=classes)
-        photos = np.zeros(len(found), np.intp)
-        return cls(found.scores, found.classes, claims[counted] >= 0, photos, objects[None])
+        return cls(found.scores, found.classes, claims[counted] >= 0, objects[None])
 
     @classmethod
     def join(cls, parts: Iterable["Outcomes"], classes: int) -> "Outcomes":
         none = np.zeros(0, np.intp)
-        parts = [cls(np.zeros(0), none, none > 0, none, np.zeros((0, classes), int)), *parts]
-        starts = np.cumsum([0, *(len(part.objects) for part in parts)])
+        parts = [cls(np.zeros(0), none, none > 0, np.zeros((0, classes), int)), *parts]
         return cls(
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.hits for part in parts]),
-            np.concatenate([p.photos + start for p, start in zip(parts, starts, strict=False)]),
             np.concatenate([part.objects for part in parts]),
         )
 
@@ -88,3 +85,8 @@ class Outcomes:
         """Precision against recall, for one class."""
         own = self.classes == number
         return Curve.of(self.scores[own], self.hits[own], int(self.objects[:, number].sum()))
+
+    def average_precisions(self) -> Array:
+        """(classes,); NaN for a class with no objects."""
+        counts = enumerate(self.objects.sum(0))
+        return np.array([self.curve(k).average_precision() if n else np.nan for k, n in counts])

@@ -1,7 +1,9 @@
-"""What detectors learn from: photos with boxes, read only when they are needed."""
+"""What detectors learn from: photos with boxes, which are read when they are needed, and crops."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from texkit.base.types import Array, Size
 from texkit.geometry.detections import Detections
@@ -21,3 +23,56 @@ class LabelledPhoto:
     @property
     def is_empty(self) -> bool:
         return not len(self.objects) and not len(self.ignored)
+
+    def crop(self, low: Array, high: Array) -> "LabelledPhoto":
+        """The part between a top-left and a bottom-right corner."""
+        left, top = np.clip(low, 0, np.subtract(self.size, 1)).astype(int).tolist()
+        right, bottom = np.clip(np.ceil(high), (left + 1, top + 1), self.size).astype(int).tolist()
+        return replace(
+            self,
+            read=lambda: self.read()[top:bottom, left:right],
+            size=(right - left, bottom - top),
+            objects=self.objects.shifted((-left, -top)),
+            ignored=self.ignored.shifted((-left, -top)),
+        )
+
+    def of_class(self, number: int) -> "LabelledPhoto":
+        """For a detector of one class, to which the others are background."""
+        own = self.objects[self.objects.classes == number]
+        return replace(self, objects=own.but(classes=np.zeros(len(own), np.intp)))
+
+
+@dataclass(frozen=True)
+class Crops:
+    """Pictures of the object alone, resized to one shape."""
+
+    planes: Array  # (n, 3, h, w) bytes of YCbCr; there may be none
+    sizes: Array  # (n, 2): width and height, as they came
+    held_out: Array  # (n,)
+    has_colour: bool = False
+
+    @classmethod
+    def none(cls) -> "Crops":
+        return cls(np.empty((0, 3, 1, 1), np.uint8), np.empty((0, 2)), np.zeros(0, bool))
+
+    def __len__(self) -> int:
+        return len(self.planes)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    labels: tuple[str, ...]
+    photos: list[LabelledPhoto]
+    crops: Crops = field(default_factory=Crops.none)
+    # Known false positives: what would be objects in a training set is here what is not one.
+    mistakes: "TrainingSet | None" = None
+
+    @property
+    def counts(self) -> Array:
+        """(classes,): the examples of each."""
+        classes = [np.zeros(len(self.crops), int), *(p.objects.classes for p in self.photos)]
+        return np.bincount(np.concatenate(classes), minlength=len(self.labels))
+
+    @property
+    def held_out(self) -> list[LabelledPhoto]:
+        return [photo for photo in self.photos if photo.held_out]

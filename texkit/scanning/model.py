@@ -43,6 +43,10 @@ class Model(Record, ABC):
     def colour(self) -> bool:
         return False
 
+    def brightens_whole_images(self) -> bool:
+        """In tk-score; `brightens` is for tk-scan."""
+        return self.brightens
+
     def method(self, name: str | None) -> str:
         if name is not None and name not in self.methods:
             raise UsageError(f"this model has no method {name}; it has {', '.join(self.methods)}")

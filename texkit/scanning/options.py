@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from texkit.base.errors import UsageError
 
@@ -29,6 +29,18 @@ class Options:
             raise UsageError("a confidence lies between 0 and 1")
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise UsageError("--min-size is larger than --max-size")
+
+    def with_limits(
+        self, thresholds: Mapping[str | None, float], confidences: Mapping[str | None, float]
+    ) -> "Options":
+        """Given by label; the key None stands for every other class."""
+        return replace(
+            self,
+            threshold=thresholds.get(None),
+            confidence=confidences.get(None),
+            class_thresholds={k: v for k, v in thresholds.items() if k is not None},
+            class_confidences={k: v for k, v in confidences.items() if k is not None},
+        )
 
     @property
     def wants_confidence(self) -> bool:

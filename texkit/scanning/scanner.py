@@ -27,10 +27,14 @@ def scan(
         found = then.rescore(photo, candidates, method)
     named = found.classes if labelling(model, then) is judge else _classes_under(found, candidates)
     labels = np.array(labelling(model, then).labels, object)[named]
-    kept = _passes(judge, method, options, found, labels)
+    accepted = _accepted(judge, method, found)
+    kept = _wanted(judge, method, options, found, labels, accepted | options.weak)
     calibration = judge.calibration_of(method)
     confidences = calibration.confidence(found)[kept] if calibration else None
-    return _boxes(found[kept], labels[kept], confidences, bool(options.rotate))
+    boxes = _boxes(found[kept], labels[kept], confidences, bool(options.rotate))
+    if options.weak:
+        return [b._replace(accept=a) for b, a in zip(boxes, accepted[kept].tolist(), strict=True)]
+    return boxes
 
 
 def labelling(model: Model, then: Model | None) -> Model:
@@ -46,17 +50,21 @@ def _classes_under(found: Detections, candidates: Detections) -> Array:
     return classes
 
 
-def _passes(judge: Model, method: str, options: Options, found: Detections, labels: Array) -> Array:
-    """(n,): whether each box reaches the user's limits for its label, or else the model's own."""
-    own, calibration = judge.box_thresholds(method), judge.calibration_of(method)
+def _accepted(judge: Model, method: str, found: Detections) -> Array:
+    """(n,): whether each box reaches the model's own threshold; without one, the best box does."""
+    thresholds = judge.box_thresholds(method)
+    if thresholds is None:
+        return np.arange(len(found)) == 0
+    return found.scores >= thresholds[found.classes]
+
+
+def _wanted(
+    judge: Model, method: str, options: Options, found: Detections, labels: Array, passes: Array
+) -> Array:
+    """`passes`, but by the user's limits for the labels that have any."""
+    calibration = judge.calibration_of(method)
     if options.wants_confidence and not calibration:
         raise UsageError("this model gives no confidence until tk-calibrate has measured it")
-    if options.weak:
-        passes = np.ones(len(found), bool)
-    elif own is None:  # a model without a threshold reports its best guess
-        passes = np.arange(len(found)) == 0
-    else:
-        passes = found.scores >= own[found.classes]
     if not options.sets_threshold:
         return passes
     for label in set(labels):

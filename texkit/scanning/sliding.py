@@ -25,6 +25,8 @@ CLIMB = (0.12, 0.06, 0.03)  # the steps of a local search, as shares of the box
 class SlidingModel(Model):
     """A cheap `search` proposes windows on each level, and `verify` scores the best exactly."""
 
+    brightens = True
+
     spacing: Spacing = Spacing()
     suppression: Suppression = Suppression(iou=0.3, containment=0.7)
 
@@ -33,6 +35,9 @@ class SlidingModel(Model):
         if version < 2:
             fields["spacing"] = {"size_step": 1.2, "angle_step": 30.0, "overhang": 0.0}
             fields["suppression"] = {"iou": 0.3, "containment": 0.7}
+
+    def brightens_whole_images(self) -> bool:
+        return False  # the papers' models equalise a patch themselves
 
     @property
     def sweep(self) -> Sweep:

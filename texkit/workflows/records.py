@@ -12,7 +12,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from texkit.base.errors import InputError
+from texkit.base.errors import InputError, UsageError
 from texkit.io.store import Store
 from texkit.io.writer import Writer, open_sink
 from texkit.scanning.model import Model
@@ -35,6 +35,20 @@ def load_model(path: str | PathLike[str]) -> Model:
     return read_model(Store(os.fspath(path)))
 
 
+def load_named(entry: str) -> Model:
+    """One of several models, from `PATH` or `LABEL=PATH`. The file's name stands in for none."""
+    label, _, path = (
+        entry.partition("=") if "=" in entry and not os.path.exists(entry) else ("", "", entry)
+    )
+    model = load_model(path)
+    if len(model.labels) > 1 and label:
+        raise UsageError(f"{path}: has labels of its own: {', '.join(model.labels)}")
+    if len(model.labels) == 1:
+        stem = Path(path).name.removesuffix(".zip").removesuffix(".zarr")
+        model.labels = (label or model.labels[0] or stem,)
+    return model
+
+
 def save_model(model: Model, path: str | PathLike[str]) -> None:
     with open_sink(Path(path)) as sink:
         writer = Writer(sink, model.kind, model.history)
@@ -52,7 +66,7 @@ def read_record(store: Store) -> Any:
         stored = _nested(store)
         cls.upgrade(stored, store.version)
         record = _rebuild(cls, stored, store.kind)
-        if not record.is_sound() or (isinstance(record, Model) and not _has_its_classes(record)):
+        if not record.is_sound() or (isinstance(record, Model) and not _is_whole(record)):
             raise ValueError("its settings and arrays do not fit each other")
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{store.name}: the store is damaged ({error})") from None
@@ -71,11 +85,11 @@ def read_model(store: Store) -> Model:
     return model
 
 
-def _has_its_classes(model: Model) -> bool:
+def _is_whole(model: Model) -> bool:
     counts = {len(model.labels)}
     if calibration := model.calibration:
         counts |= {len(calibration.thresholds), len(calibration.midpoints)}
-    return len(counts) == 1 and 0 not in counts
+    return len(counts) == 1 and 0 not in counts and min(model.window or (1,)) > 0
 
 
 def _is_branch(value: Any) -> bool:

@@ -1,8 +1,7 @@
 """What a detector learns from: crops of the object, and scenes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from texkit.geometry.warp import Mipmap
 from texkit.models.cascade.regression import displaced
 from texkit.models.cascade.scenes import Scene
 from texkit.models.cascade.window import Window
+from texkit.models.labelled import Crops
 
 
 @dataclass(frozen=True)
 class Examples:
-    crops: Array  # (n, planes, h, w); there may be none
+    crops: Crops
     scenes: list[Scene]
     colour: bool = False
-    crop_sizes: Array = field(default_factory=lambda: np.empty((0, 2)))  # (w, h), as they came
 
     def __len__(self) -> int:
         return len(self.crops) + sum(len(scene.objects) for scene in self.scenes)
@@ -29,28 +28,20 @@ class Examples:
         """(w, h) of the objects in the scenes, in the original pixels."""
         return np.vstack([np.empty((0, 2)), *(s.objects.sizes * s.scale for s in self.scenes)])
 
-    def split(self, rng: np.random.Generator) -> tuple["Examples", "Examples"]:
-        """Four fifths to fit, and a fifth to judge by: of the crops, of the photos with objects,
-        and of those without."""
-
-        def fifth(count: int, most: int) -> Array:
-            return rng.permutation(count) < min((count + 2) // 5, most)
-
-        crops, held = fifth(len(self.crops), 300), np.zeros(len(self.scenes), bool)
-        kinds = np.array([(len(s.objects) > 0) + 2 * (s.photos == 0) for s in self.scenes])
-        for kind in np.unique(kinds):
-            held[kinds == kind] = fifth(int((kinds == kind).sum()), 100)
-        fit = Examples(self.crops[~crops], list(compress(self.scenes, ~held)))
-        return fit, Examples(self.crops[crops], list(compress(self.scenes, held)))
+    def part(self, held_out: bool) -> "Examples":
+        """Those to judge by, or those to fit first."""
+        rows = self.crops.held_out == held_out
+        crops = Crops(self.crops.planes[rows], self.crops.sizes[rows], self.crops.held_out[rows])
+        return Examples(crops, [s for s in self.scenes if s.held_out == held_out], self.colour)
 
     @cached_property
     def _holders(self) -> list[tuple[Mipmap, Detections, int]]:
         """(photo, objects on it, planes from one object to the next). The crops share one."""
         holders = [(scene.photo, scene.objects, 0) for scene in self.scenes if len(scene.objects)]
-        n, planes, h, w = self.crops.shape
+        n, planes, h, w = self.crops.planes.shape
         if n:
             frames = Detections.whole((w, h), n)
-            holders.append((Mipmap(self.crops.reshape(-1, h, w)), frames, planes))
+            holders.append((Mipmap(self.crops.planes.reshape(-1, h, w)), frames, planes))
         return holders
 
     def cut(self, window: Window, offsets: Array, angles: Array | None = None) -> Array:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from texkit.base.types import Array, Size
+from texkit.features.colour import is_grey
 from texkit.features.palette import is_palette
 from texkit.geometry.detections import Detections
 from texkit.geometry.overlap import overlaps
@@ -28,6 +29,7 @@ from texkit.models.cascade.upgrade import from_version_1
 from texkit.models.cascade.votes import STRIDE, VoteTable
 from texkit.models.cascade.window import Window
 from texkit.scanning.levels import Spacing, Sweep
+from texkit.scanning.options import Options
 from texkit.scanning.sliding import SlidingModel
 
 BATCH = 256  # patches that are cut and scored together
@@ -49,6 +51,9 @@ class Cascade(SlidingModel):
     fine: Linear
     regression: Array  # (OFFSETS, values + 1)
     trees: RankletTrees | None = None
+    grey: "Cascade | None" = None  # beside a cascade in colour, one for photos that have none
+    score_shift: float = 0.0  # which brings the scores of such a one into line with the other's
+    brightens_crops: bool = True  # as those that it learned from were
     tuning: Tuning = Tuning()
     spacing: Spacing = Spacing(size_step=1.17, overhang=0.3)
 
@@ -67,6 +72,7 @@ class Cascade(SlidingModel):
             and self.regression.shape == (OFFSETS, len(self.fine.weights) + 1)
             and (self.size_prior is None or self.size_prior.spread > 0)
             and (self.frame.palette is None or is_palette(self.frame.palette))
+            and (self.grey is None or (not self.grey.colour and self.grey.is_sound()))
             and (self.trees is None or self.trees.fit_inside(self.frame.patch))
         )
 
@@ -77,6 +83,9 @@ class Cascade(SlidingModel):
     @property
     def colour(self) -> bool:
         return self.frame.planes == 3
+
+    def brightens_whole_images(self) -> bool:
+        return self.brightens_crops
 
     @cached_property
     def sweep(self) -> Sweep:
@@ -96,6 +105,19 @@ class Cascade(SlidingModel):
         if prior := self.size_prior:
             scaled.size_prior = replace(prior, mean=prior.mean + np.log(factor))
         return scaled
+
+    def detect(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
+        if self.grey and is_grey(photo.pixels):
+            return self.grey.detect(photo, options, threads)
+        return self._shifted(super().detect(photo, options, threads))
+
+    def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
+        if self.grey and is_grey(photo.pixels):
+            return self.grey.rescore(photo, found, method)
+        return self._shifted(super().rescore(photo, found, method))
+
+    def _shifted(self, found: Detections) -> Detections:
+        return found.but(scores=found.scores + self.score_shift)
 
     def search(self, level: Array, method: str, weak: bool) -> Peaks:
         """The dense stage."""
@@ -203,7 +225,10 @@ class Cascade(SlidingModel):
 
     def score(self, images: Array, method: str) -> Array:
         patches = self._patches(images)
-        return self._score_patches(patches[rows] for rows in _batches(len(patches)))
+        scores = self._score_patches(patches[rows] for rows in _batches(len(patches)))
+        if self.grey and (grey := np.array([is_grey(image) for image in images])).any():
+            scores[grey] = self.grey.score(images[grey, :1], method)
+        return scores + self.score_shift
 
     def score_boxes(self, photo: Mipmap, boxes: Detections, method: str) -> Array:
         return self._score_patches(self.cut(photo, boxes[rows]) for rows in _batches(len(boxes)))

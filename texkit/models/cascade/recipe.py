@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Recipe:
         if self.window and not (min(self.window) >= 12 and math.prod(self.window) <= 96 * 96):
             raise UsageError("a window needs sides from 12 pixels, and an area up to 96x96")
 
+    def lighter(self, settings: dict[str, Any]) -> "Recipe":
+        """For a second model of the same objects, given what the first one's history says."""
+        return replace(self, turns=settings["turns"], copies=max(settings["copies"] // 2, 1))
+
     def resolved(self, examples: Examples) -> "Recipe":
         n, aspect = len(examples), np.clip(_aspect(examples), 1 / LONGEST, LONGEST)
         w, h = (CELL * (round((CELLS * ratio) ** 0.5) + 1) for ratio in (1 / aspect, aspect))
@@ -53,7 +58,7 @@ class Recipe:
 
 
 def _log_aspects(examples: Examples) -> Array:
-    widths, heights = np.vstack([examples.crop_sizes, examples.boxes]).T
+    widths, heights = np.vstack([examples.crops.sizes, examples.boxes]).T
     return np.log(heights / widths)
 
 
@@ -88,7 +93,7 @@ def choose_sizes(examples: Examples, window: Window) -> tuple[float, SizePrior |
     widths = examples.boxes[:, 0]
     starts = [float(np.quantile(widths, 0.02))] if len(widths) else []
     if len(examples.crops):
-        starts += [float(np.quantile(examples.crop_sizes[:, 0], 0.05)), window.box[0]]
+        starts += [float(np.quantile(examples.crops.sizes[:, 0], 0.05)), window.box[0]]
         return max(SMALLER * min(starts), 8), None
     spread = np.hypot(np.log(widths).std(), 0.15 + 0.5 / len(widths))
     return max(SMALLER * starts[0], 4), SizePrior(float(np.log(widths).mean()), float(spread))

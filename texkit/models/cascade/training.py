@@ -1,18 +1,17 @@
 """Training the cascade: vary the objects, fit, find the mistakes, and fit again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from texkit.base.parallel import imap
-from texkit.base.progress import log, track
+from texkit.base.progress import track
 from texkit.base.types import Array
 from texkit.features.palette import learn_palette
 from texkit.learn import svm
 from texkit.learn.boosting import boost
-from texkit.metrics.calibration import Calibration
 from texkit.models.cascade import augment, bootstrap, recipe, symmetry, trees
 from texkit.models.cascade.examples import Examples
 from texkit.models.cascade.model import Cascade
@@ -20,7 +19,7 @@ from texkit.models.cascade.recipe import Recipe
 from texkit.models.cascade.regression import MIRRORED, fit_regression
 from texkit.models.cascade.scenes import Scene
 from texkit.models.cascade.settings import StageThresholds
-from texkit.models.cascade.validation import Forecast, calibrate
+from texkit.models.cascade.validation import Trial, try_on
 from texkit.models.cascade.window import Features
 
 COST = 8.0  # of the SVMs, summed over the examples; it grows once there are over 500 objects
@@ -32,39 +31,35 @@ BATCH = 256
 OPEN = StageThresholds(-2.5, -2.5)  # which pass every window that could matter
 
 
-def train(examples: Examples, choices: Recipe, mistakes: Examples | None = None) -> Cascade:
-    """A detector, whose history says what was chosen. `mistakes` are known false positives."""
+def train(
+    examples: Examples,
+    choices: Recipe,
+    judge: Callable[[Cascade, Trial], bool],
+    mistakes: Examples | None = None,
+) -> Cascade:
+    """A cascade without a threshold, whose history says what was chosen.
+
+    `judge` gets the model that was fitted without the held-out examples, and how it fared on them.
+    If it says so, training goes on to learn from those too. `mistakes` are known false positives.
+    """
     trainer = _Trainer(examples, choices.resolved(examples), optional_trees=choices.trees is None)
-    colour = "colour" if examples.colour else "grey"
-    log.info(
-        "%d object%s, %d variations of each, in a window of %dx%d, in %s",
-        len(examples), "s" * (len(examples) > 1), trainer.copies, *trainer.window.patch, colour,
-    )  # fmt: skip
-    if trainer.turns > 1:
-        log.info("they have no upright, so each is learned in %d turns", trainer.turns)
-    for _ in track(trainer.steps(mistakes), "training", trainer.rounds + 3):
+    for _ in track(trainer.fit_first(mistakes), "training a cascade", trainer.rounds + 1):
         pass
-    log.info("%s", trainer.forecast)
-    threshold = (trainer.forecast.threshold,)
-    model = replace(trainer.model, calibration=Calibration(threshold, threshold, 4.0))
-    facts = {
-        "colour": examples.colour,
-        "objects": len(examples),
-        "held_out": asdict(trainer.forecast),
-    }
-    model.history = [{"tool": "tk-train", "settings": asdict(trainer.choices) | facts}]
-    return model
+    trial = trainer.try_on_held_out()
+    if judge(trainer.model, trial):
+        trainer.fit_all()
+    facts = {"colour": examples.colour, "objects": len(examples)}
+    history = [{"tool": "tk-train", "settings": asdict(trainer.choices) | facts}]
+    return replace(trainer.model, history=history)
 
 
 class _Trainer:
-    forecast: Forecast
-
     def __init__(self, examples: Examples, choices: Recipe, optional_trees: bool) -> None:
         assert choices.window and choices.copies and choices.rounds
         self.rounds = choices.rounds
         self.examples, self.choices, self.copies = examples, choices, choices.copies
         self.rng = np.random.default_rng(choices.seed)
-        self.fit, self.held = examples.split(self.rng)
+        self.fit, self.held = examples.part(held_out=False), examples.part(held_out=True)
         self.window = recipe.choose_window(examples, choices.window)
         self.aspects = recipe.choose_aspects(examples)
         self.count = int(6 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
@@ -79,8 +74,8 @@ class _Trainer:
         self.easy: list[tuple[Features, Array]] = []
         self.hard: list[tuple[Features, Array]] = []
 
-    def steps(self, mistakes: Examples | None) -> Iterator[None]:
-        """Fit on most of the examples, judge on the rest, and then learn from those too."""
+    def fit_first(self, mistakes: Examples | None) -> Iterator[None]:
+        """Fit without the held-out examples. Yields after each round."""
         self.positives = self._describe(self._vary(self.fit, self.copies * len(self.fit))[0])
         count = self.count // 3
         pieces = self.fit.cut(self.window, augment.parts(count, self.rng))
@@ -111,23 +106,24 @@ class _Trainer:
             self._mine(self.fit.scenes, first=number == 0)
             self._refit(with_trees=number == self.rounds - 1)
             yield
-        self._judge()
-        yield
+
+    def fit_all(self) -> None:
+        """One more round, which learns from the held-out examples too."""
         self.positives += self._describe(self._vary(self.held, self.copies * len(self.held))[0])
         if len(self.held) > len(self.fit) / 10:
             self.model = replace(self.model, regression=self._regress(self.examples))
         self._mine(self.examples.scenes)
         self._refit(with_trees=True)
-        yield
 
-    def _judge(self) -> None:
-        """Set the threshold. Unasked-for trees go if the held-out examples fare worse with them."""
-        self.forecast = calibrate(self.model, self.held)
+    def try_on_held_out(self) -> Trial:
+        """Unasked-for trees go if the held-out examples fare worse with them."""
+        trial = try_on(self.model, self.held)
         if self.optional_trees and self.model.trees:
             simpler = replace(self.model, trees=None)
-            if (forecast := calibrate(simpler, self.held)).f1 > self.forecast.f1 + 0.01:
-                self.model, self.forecast = simpler, forecast
+            if (without := try_on(simpler, self.held)).best_f1 > trial.best_f1 + 0.02:
+                self.model, trial = simpler, without
                 self.choices = replace(self.choices, trees=0)
+        return trial
 
     def _count_turns(self) -> int:
         # Signs and text have an upright, however faint.

@@ -29,6 +29,7 @@ TUNING_1 = {
 def from_version_1(fields: dict[str, Any]) -> None:
     fields["tuning"] = dict(TUNING_1)
     fields["spacing"] = {"size_step": 1.17, "angle_step": 30.0, "overhang": 0.3}
+    fields["brightens_crops"] = False
     fields["labels"] = [fields.pop("label")]
     fields["regression"] = fields.pop("moves")
     candidate, certain = fields.pop("bars")

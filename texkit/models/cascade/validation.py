@@ -1,7 +1,6 @@
-"""Setting the threshold on examples that the fit has not seen, and what to expect of it."""
+"""Judging a cascade on the scenes and crops that its fit has not seen."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,86 +8,56 @@ from texkit.base.parallel import imap
 from texkit.base.types import Array
 from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap
-from texkit.metrics.matching import FALSE, Matcher
+from texkit.metrics.matching import Matcher, Outcomes
 from texkit.models.cascade.examples import Examples
 from texkit.models.cascade.model import Cascade
 from texkit.models.cascade.scenes import Scene
 from texkit.scanning.options import Options
 
-HIT = 0.5  # intersection over union
 CAUTION = 1.5  # with crops, one object a photo is assumed, and a false box costs this many misses
 
 
 @dataclass(frozen=True)
-class Forecast:
-    threshold: float
-    f1: float
-    objects: int  # that it was judged on
-    found: int
-    photos: float
-    false: int
+class Trial:
+    outcomes: Outcomes
+    real: Outcomes  # the same, without the made-up scenes
+    photos: float  # of the user's, that the scenes amount to
+    false_weight: float  # of a false box, against a miss
 
-    def __str__(self) -> str:
-        recall = false = "unknown"
-        if self.objects:
-            recall = f"{self.found / self.objects:.0%} ({self.found} of {self.objects})"
-        if self.photos:
-            false = f"{self.false / self.photos:.2g} ({self.false} in {self.photos:.3g})"
-        return (
-            f"threshold {self.threshold:.2f}; on held-out data, recall {recall}, "
-            f"false positives per photo {false}"
-        )
+    @property
+    def best_f1(self) -> float:
+        curve = self.outcomes.curve(0)
+        errors = curve.positives + curve.true + self.false_weight * curve.false
+        return float(np.max(2 * curve.true / np.maximum(errors, 1)))
 
 
-def calibrate(model: Cascade, held: Examples) -> Forecast:
-    """Scan the held-out examples as tk-scan would, and take the threshold with the best F1."""
-    outcomes = list(imap(lambda scene: _outcome(model, scene), held.scenes))
-    hits = np.concatenate([_crop_scores(model, held.crops), *(hit for hit, _ in outcomes)])
-    false = np.concatenate([np.zeros(0), *(wrong for _, wrong in outcomes)])
-    photos = sum(scene.photos for scene in held.scenes)
-    # A few scores are a rough guide to the next ones, so each counts as a bell around itself.
-    # The fewer they are, the wider it is. One imagined score of each kind stands in for none.
-    levels = np.linspace(-0.5, 0.9, 141)  # within the margins, where the last fit will put the gap
-    count = len(hits) + 1
-    recall = _above(np.r_[hits, 0.8], levels, 0.1 + 0.4 / math.sqrt(count)) / count
-    per_object = 1 / len(hits) if len(held.boxes) else CAUTION / max(photos, len(held.scenes), 1)
-    wrong = _above(np.r_[false, -0.1], levels, 0.08 + 0.35 / math.sqrt(max(photos, 1))) * per_object
-    f1 = 2 * recall / (1 + recall + wrong)
-    threshold = round(float(levels[f1.argmax()]), 2)
-    real = [wrong for (_, wrong), scene in zip(outcomes, held.scenes, strict=True) if scene.photos]
-    return Forecast(
-        threshold,
-        round(float(f1.max()), 3),
-        len(hits),
-        int((hits >= threshold).sum()),
-        photos,
-        sum(int((w >= threshold).sum()) for w in real),
-    )
+def try_on(model: Cascade, held: Examples) -> Trial:
+    """Scan the held-out examples as tk-scan would."""
+    scanned = list(imap(lambda scene: _scan(model, scene, Options(weak=True)), held.scenes))
+    crops = [_scan_crops(model, held.crops.planes)] if len(held.crops) else []
+    real = [own for own, scene in zip(scanned, held.scenes, strict=True) if scene.photos]
+    photos, false_weight = sum(scene.photos for scene in held.scenes), 1.0
+    if not len(held.boxes):
+        false_weight = CAUTION * (len(held.crops) + 1) / max(photos, len(held.scenes), 1)
+    outcomes, real_outcomes = Outcomes.join(scanned + crops, 1), Outcomes.join(real + crops, 1)
+    return Trial(outcomes, real_outcomes, photos, false_weight)
 
 
-def _above(scores: Array, levels: Array, width: float) -> Array:
-    return (0.5 + 0.5 * np.tanh((scores[:, None] - levels) / (1.2 * width))).sum(0)
+def _scan(model: Cascade, scene: Scene, options: Options) -> Outcomes:
+    found = model.rescaled(1 / scene.scale).detect(scene.photo, options, threads=False)
+    return Outcomes.of(Matcher.of(found, scene.objects, scene.ignored), scene.objects, 1)
 
 
-def _outcome(model: Cascade, scene: Scene, options: Options | None = None) -> tuple[Array, Array]:
-    """The score of each object, and those of the false boxes."""
-    model = model.rescaled(1 / scene.scale)
-    found = model.detect(scene.photo, options or Options(weak=True), threads=False)
-    claims = Matcher.of(found, scene.objects, scene.ignored).claims(HIT)
-    hits = np.full(len(scene.objects), -np.inf)
-    hits[claims[claims >= 0]] = found.scores[claims >= 0]
-    return hits, found.scores[claims == FALSE]
-
-
-def _crop_scores(model: Cascade, crops: Array) -> Array:
-    """Scan a sheet of the crops, each with a blank border, as they have no surroundings."""
+def _scan_crops(model: Cascade, crops: Array) -> Outcomes:
+    """Scan a column of the crops, each with a blank border, as they have no surroundings."""
     n, planes, h, w = crops.shape
-    if not n:
-        return np.zeros(0)
     padded = np.pad(crops, ((0, 0), (0, 0), (h // 4, h // 4 + 1), (w // 4, w // 4)), "edge")
     pitch = padded.shape[2]
-    objects = Detections.of(
-        [(w // 4 + w / 2, k * pitch + h // 4 + h / 2) for k in range(n)], (w, h)
-    )
+    objects = Detections.whole((w, h), n).shifted([(w // 4, k * pitch + h // 4) for k in range(n)])
     sheet = Scene(Mipmap(padded.swapaxes(0, 1).reshape(planes, n * pitch, -1)), objects)
-    return _outcome(model, sheet, Options(0.8 * w, 1.3 * w, weak=True))[0]
+    outcomes = _scan(model, sheet, Options(0.8 * w, 1.3 * w, weak=True))
+    # The seams are no real background, so only the hits count.
+    hits = outcomes.hits
+    return replace(
+        outcomes, scores=outcomes.scores[hits], classes=outcomes.classes[hits], hits=hits[hits]
+    )
