@@ -1,0 +1,70 @@
+"""What a fit keeps of each good image: some of its places, and those of flaws drawn on it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from texkit.base.types import Array
+from texkit.features.banks import FilterBank
+from texkit.models.normal.clusters import Places, squares
+from texkit.models.normal.flaws import spoil
+from texkit.models.normal.views import STRIDE, Canvas, parent_vectors
+
+PLACES = 32_000  # good ones for each view, from all images together
+TILES = 64  # of large images, about so many are read
+TURNS = 160  # turned copies, of parts that lie at any angle
+SPOILT = 64  # copies with flaws
+FLAWED_PLACES = 8_000
+SPOILT_SIDE = 320  # pixels of a view
+COVERED = 0.1  # of a place, for it to count as flawed
+
+
+class Sample(NamedTuple):
+    """Of one image in one view."""
+
+    good: Places
+    flawed: Array  # (m, components)
+
+
+def sample(
+    canvas: Canvas, bank: FilterBank, number: int, images: int, rng: np.random.Generator
+) -> Sample:
+    """The share of image `number`, of so many."""
+    chosen = rng.permutation(len(canvas.pieces))[: max(_share(TILES, number, images), 1)]
+    pieces = [canvas.pieces[k] for k in chosen]
+    turns = [0]
+    if canvas.framing.turned and canvas.view.learned:
+        turns += rng.permutation([1, 2, 3])[: _share(TURNS, number, images)].tolist()
+    count = PLACES // (images * len(pieces) * len(turns)) + 1
+    good = [_some(canvas.places(p, bank, turn), count, rng) for p in pieces for turn in turns]
+    vectors, positions = map(np.concatenate, zip(*good, strict=True))
+
+    flawed = [vectors[:0]]
+    if canvas.view.learned:
+        for copy in range(_share(SPOILT, number, images)):
+            flawed += _flawed(canvas, bank, canvas.pixels(pieces[copy % len(pieces)]), rng)
+    return Sample(Places(vectors, positions), np.concatenate(flawed))
+
+
+def _share(total: int, number: int, images: int) -> int:
+    return (number + 1) * total // images - number * total // images
+
+
+def _some(places: Places, count: int, rng: np.random.Generator) -> Places:
+    """Places far from the image's mean are drawn more often: a plain background needs few."""
+    spread = squares(places.vectors - places.vectors.mean(0)) + 1e-9
+    kept = np.argsort(rng.exponential(size=len(spread)) / spread)[:count]
+    return Places(places.vectors[kept], places.positions[kept])
+
+
+def _flawed(
+    canvas: Canvas, bank: FilterBank, pixels: Array, rng: np.random.Generator
+) -> Iterator[Array]:
+    top, left = (rng.integers(max(side - SPOILT_SIDE, 0) + 1) for side in pixels.shape[:2])
+    spoilt, mask = spoil(pixels[top : top + SPOILT_SIDE, left : left + SPOILT_SIDE], rng)
+    vectors = parent_vectors(bank, canvas.view, spoilt)
+    centred = np.pad(mask, ((STRIDE // 2, 0), (STRIDE // 2, 0)))
+    cover = np.array(Image.fromarray(centred).reduce(STRIDE))[: len(vectors), : vectors.shape[1]]
+    yield rng.permutation(vectors[cover >= min(COVERED, cover.max())])[: FLAWED_PLACES // SPOILT]

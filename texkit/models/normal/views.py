@@ -1,0 +1,134 @@
+"""The ways in which an image is looked at: a filter bank at a scale, tile by tile."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from texkit.base.types import Array, Size
+from texkit.features.banks import FilterBank, Level
+from texkit.geometry.warp import Mipmap
+from texkit.models.normal.clusters import Places
+from texkit.models.normal.framing import Framing
+from texkit.scanning.tiling import Tile
+
+STRIDE = 8  # pixels of a view from one place to the next
+OVERVIEW = 256  # the extent of an image in its coarsest view
+LARGEST_ENLARGEMENT = 4.0
+SCALE_STEP = 3.0  # between the views of a large image
+TILE = 640  # pixels of a view each way, at most, before the margins
+MARGIN = 64  # what a tile sees of its neighbours; a multiple of every stride
+
+
+class Piece(NamedTuple):
+    """One tile of a view, in the view's pixels."""
+
+    left: int
+    top: int
+    size: Size
+    core: tuple[slice, slice]  # the rows and columns of its places that no other tile gives
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of its core."""
+        return tuple(span.stop - span.start for span in self.core)
+
+    @property
+    def region(self) -> tuple[slice, ...]:
+        """Where its core lies among all the places of the view."""
+        offsets = self.top // STRIDE, self.left // STRIDE
+        return tuple(
+            slice(span.start + offset, span.stop + offset)
+            for span, offset in zip(self.core, offsets, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class View:
+    learned: bool  # which bank: the learned filters, or the steerable pyramid
+    scale: float  # its pixels to a pixel of the good images
+
+    def components(self, bank: FilterBank, pixels: Array) -> int:
+        return parent_vectors(bank, self, pixels).shape[2]
+
+
+def choose_views(framing: Framing, learned: bool) -> list[View]:
+    """The steerable pyramid sees every pixel. The learned filters see the whole, and on a large
+    image the scales between; without them, the pyramid takes those that it does not reach."""
+    scales = [min(OVERVIEW / framing.extent, LARGEST_ENLARGEMENT)]
+    while scales[-1] * SCALE_STEP <= 0.5:
+        scales.append(scales[-1] * SCALE_STEP)
+    coarser = [View(learned, scale) for scale in scales if learned or scale <= 0.5]
+    return [View(False, 1.0), *coarser]
+
+
+class Canvas:
+    """One photo as one view sees it."""
+
+    def __init__(self, photo: Mipmap, framing: Framing, view: View, gain: float) -> None:
+        self.photo, self.framing, self.view, self.gain = photo, framing, view, gain
+        self.scale = view.scale * framing.zoom(photo.size)
+        width, height = (max(round(side * self.scale), 1) for side in photo.size)
+        self.shape = -(-height // STRIDE), -(-width // STRIDE)  # in places
+        self.pieces = [
+            Piece(left, top, (across, down), (rows, columns))
+            for top, down, rows in _spans(height)
+            for left, across, columns in _spans(width)
+        ]
+
+    def pixels(self, piece: Piece) -> Array:
+        """(h, w) grey or (h, w, 3) RGB bytes, at the common exposure."""
+        step, colour = 1 / self.scale, self.framing.colour
+        centre = (piece.left + piece.size[0] / 2) * step, (piece.top + piece.size[1] / 2) * step
+        planes = Tile(centre, piece.size, (step, step)).cut(self.photo, 3 if colour else 1)
+        bands = [Image.fromarray(plane) for plane in planes]
+        image = Image.merge("YCbCr", bands).convert("RGB") if colour else bands[0]
+        curve = np.minimum(np.arange(256) * self.gain + 0.5, 255).astype(int).tolist()
+        return np.array(image.point(curve * len(bands)))
+
+    def places(self, piece: Piece, bank: FilterBank, quarters: int = 0) -> Places:
+        """Those of a piece's core, row by row; or those of a copy that is turned by quarters."""
+        vectors = parent_vectors(bank, self.view, np.rot90(self.pixels(piece), quarters))
+        vectors = np.rot90(vectors, -quarters)[piece.core]
+        offsets = (np.mgrid[piece.region].reshape(2, -1).T + 0.5) / self.shape - 0.5
+        for _ in range(quarters):
+            offsets = offsets[:, ::-1] * (-1, 1)
+        positions = (offsets * self.framing.aligned).astype(np.float32)
+        return Places(vectors.reshape(len(positions), -1), positions)
+
+
+def _spans(length: int) -> list[tuple[int, int, slice]]:
+    """For the tiles along one side: the first pixel, the number of pixels, and the core."""
+    core = math.ceil(length / math.ceil(length / TILE) / MARGIN) * MARGIN
+    spans = []
+    for start in range(0, length, core):
+        first, stop = max(start - MARGIN, 0), min(start + core, length)
+        places = slice((start - first) // STRIDE, -(-(stop - first) // STRIDE))
+        spans.append((first, min(stop + MARGIN, length) - first, places))
+    return spans
+
+
+def parent_vectors(bank: FilterBank, view: View, pixels: Array) -> Array:
+    """(rows, columns, components): each place's responses, and those above it (eq. 3.1)."""
+    vectors = _with_parents([level for level in bank.levels(pixels) if level.stride >= STRIDE])
+    if view.learned:  # which filters respond matters more than how strongly
+        vectors /= np.sqrt(np.einsum("yxc,yxc->yx", vectors, vectors) + 1e-9)[..., None]
+    return vectors
+
+
+def _with_parents(levels: Sequence[Level]) -> Array:
+    """A place between two parents takes their mean."""
+    fine, coarse = (level.responses for level in levels)
+    rows, columns, own = fine.shape
+    vectors = np.empty((2 * len(coarse), 2 * coarse.shape[1], own + coarse.shape[2]), np.float32)
+    parents = vectors[..., own:]
+    parents[::2, ::2] = coarse
+    parents[::2, 1:-1:2] = (coarse[:, :-1] + coarse[:, 1:]) / 2
+    parents[::2, -1] = coarse[:, -1]
+    parents[1:-1:2] = (parents[:-2:2] + parents[2::2]) / 2
+    parents[-1] = parents[-2]
+    vectors[:rows, :columns, :own] = fine
+    return vectors[:rows, :columns]
