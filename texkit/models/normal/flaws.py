@@ -20,7 +20,9 @@ def spoil(pixels: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     good = np.pad(planes, ((reach, reach), (reach, reach), (0, 0)), "symmetric")
     spoilt, mask = good.copy(), np.zeros(good.shape[:2], np.float32)
     count = height * width // SPACING**2 + 1
-    for place, donor in _places(planes[..., planes.shape[2] // 2], 2 * count, rng).reshape(-1, 2, 2):
+    for place, donor in _places(planes[..., planes.shape[2] // 2], 2 * count, rng).reshape(
+        -1, 2, 2
+    ):
         here, there = (np.s_[y : y + PATCH, x : x + PATCH] for y, x in (place, donor))
         cover = _scratch(rng) if (thin := rng.random() < SCRATCHES) else _blob(rng)
         patch = spoilt[here].astype(np.float32)

@@ -75,7 +75,9 @@ def train(
     def hold_out(number: int) -> tuple[float, list[list[Grid]]]:
         photo = photos[number]()
         seen = zip(trials[folds[number]], canvases(photo), banks, strict=True)
-        return framing.area(photo.size), [expert.cues(canvas, bank) for expert, canvas, bank in seen]
+        return framing.area(photo.size), [
+            expert.cues(canvas, bank) for expert, canvas, bank in seen
+        ]
 
     areas, cues = zip(*track(imap(hold_out, range(count)), "calibrating", count), strict=True)
     weights = [_weights(view, [image[k] for image in cues]) for k, view in enumerate(views)]
@@ -90,9 +92,7 @@ def train(
     verdict = Verdict.fit(np.array(held_out), miss_rate, max(areas))
     (final,) = fit([np.setdiff1d(np.arange(count), verdict.suspects)])
     filters = learned.arrays if learned else {}
-    return NormalModel(
-        framing=framing, experts=weighted(final), verdict=verdict, filters=filters
-    )
+    return NormalModel(framing=framing, experts=weighted(final), verdict=verdict, filters=filters)
 
 
 def _expert(view: View, samples: list[Sample], seed: int) -> Expert:
