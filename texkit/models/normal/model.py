@@ -12,6 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from texkit.base.blas import one_thread
 from texkit.base.types import Array, Size
 from texkit.features.banks import FilterBank
 from texkit.features.steerable import SteerableBank
@@ -72,6 +73,7 @@ class NormalModel(Model):
             )
         )
 
+    @one_thread()
     def oddness(self, photo: Mipmap, threads: bool = False) -> Grid:
         """0 at a usual place, and up to about 1 at the oddest place of a good image."""
         gain, grids = self.framing.gain(photo), []
@@ -128,6 +130,7 @@ class NormalModel(Model):
         ]
         return found.but(scores=np.array(scores, float), classes=0 * found.classes).best()
 
+    @one_thread()
     def corrected(self, photo: Mipmap) -> "NormalModel":
         """The model that also accepts this good image, and what resembles it. No heat rises."""
         limit = CORRECTED * self.verdict.limit(self.framing.area(photo.size))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from texkit.base.blas import one_thread
 from texkit.base.parallel import imap
 from texkit.base.progress import track
 from texkit.base.types import Array
@@ -36,6 +37,7 @@ REACHED = 0.8  # a cue's reach is this quantile of its highest values on the goo
 LEAST_REACH = 0.05
 
 
+@one_thread()
 def train(
     photos: Sequence[Callable[[], Mipmap]],
     framing: Framing,
