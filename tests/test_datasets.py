@@ -61,10 +61,12 @@ def fault(path, **reading):
 
 
 DLIB = (
-    "<?xml version='1.0' encoding='ISO-8859-1'?>\n<?xml-stylesheet href='s.xsl'?>\n<dataset><images>"
+    "<?xml version='1.0' encoding='ISO-8859-1'?>\n<?xml-stylesheet href='s.xsl'?>\n"
+    "<dataset><images>"
     "<image file='a.jpg'><box top='20' left='40' width='40' height='30'><label>cat</label></box>"
     "</image></images></dataset>"
 )
+MASK = '<mask label="cat" rle="0, 1200" left="40" top="20" width="40" height="30"/>'
 CREATE_ML = {"label": "cat", "coordinates": {"x": 60, "y": 35, "width": 40, "height": 30}}
 CVAT_SOURCE = "<source><database>Unknown</database><annotation>Unknown</annotation></source>"
 TRACK = CVAT_BOX.replace('label="cat"', 'frame="2"') + CVAT_BOX.replace(
@@ -82,10 +84,14 @@ EXPORTS = {
         "images/a.jpg",
         {
             "annotations/l.csv": tensorflow(label="2"),
-            "annotations/label_map.pbtxt": "item {\n id: 1\n name: 'dog'\n}\nitem { name: \"cat\" id: 2 }",
+            "annotations/label_map.pbtxt": "item {\n id: 1\n name: 'x'\n}item{name:\"cat\" id:2}",
         },
     ),
-    "corners": ("table", "a.jpg", {"l.csv": "image,xmin,ymin,xmax,ymax,label\na.jpg,40,20,80,50,cat"}),
+    "corners": (
+        "table",
+        "a.jpg",
+        {"l.csv": "image,xmin,ymin,xmax,ymax,label\na.jpg,40,20,80,50,cat"},
+    ),
     "corners, with the box's sides": (
         "table",
         "a.jpg",
@@ -100,19 +106,39 @@ EXPORTS = {
         },
     ),
     "RetinaNet": ("retinanet", "a.jpg", {"_annotations.csv": "\na.jpg,40,20,80,50,cat\n"}),
-    "Keras": ("keras", "a.jpg", {"_annotations.txt": "a.jpg 40,20,80,50,1", "_classes.txt": "dog\ncat"}),
+    "Keras": (
+        "keras",
+        "a.jpg",
+        {"_annotations.txt": "a.jpg 40,20,80,50,1", "_classes.txt": "dog\ncat"},
+    ),
     "dlib": ("dlib", "a.jpg", {"training.xml": DLIB}),
     "COCO, categories first": ("coco", "a.jpg", {"l.json": coco("a.jpg", others=80)}),
     "COCO with scores": ("coco", "a.jpg", {"l.json": coco("a.jpg", score=1.0)}),
-    "COCO with CR": ("coco", "a.jpg", {"l.json": json.dumps(coco("a.jpg"), indent=1).replace("\n", "\r")}),
+    "COCO with CR": (
+        "coco",
+        "a.jpg",
+        {"l.json": json.dumps(coco("a.jpg"), indent=1).replace("\n", "\r")},
+    ),
     "COCO outlines": (
         "coco",
         "a.jpg",
-        {"l.json": coco("a.jpg", bbox=[], segmentation=[[40, 20, 60, 25, 50, 30], [70, 40, 80, 50, 75, 45]])},
+        {
+            "l.json": coco(
+                "a.jpg", bbox=[], segmentation=[[40, 20, 60, 25, 50, 30], [70, 40, 80, 50, 75, 45]]
+            )
+        },
     ),
     "FiftyOne COCO": ("coco", "data/a.jpg", {"labels.json": coco("a.jpg")}),
-    "CVAT COCO": ("coco", "images/default/a.jpg", {"annotations/instances_default.json": coco("a.jpg")}),
-    "Label Studio COCO": ("coco", "images/a.jpg", {"result.json": coco("../../media/upload/2/a.jpg")}),
+    "CVAT COCO": (
+        "coco",
+        "images/default/a.jpg",
+        {"annotations/instances_default.json": coco("a.jpg")},
+    ),
+    "Label Studio COCO": (
+        "coco",
+        "images/a.jpg",
+        {"result.json": coco("../../media/upload/2/a.jpg")},
+    ),
     "labelImg VOC": ("voc", "a.jpg", {"a.xml": voc(head="<path>C:\\old\\a.jpg</path>")}),
     "VOC": ("voc", "JPEGImages/a.jpg", {"Annotations/a.xml": voc("a")}),
     "VOC, renamed": ("voc", "pics/a.PNG", {"xmls/a.xml": voc("IMG_7.jpg")}),
@@ -130,16 +156,31 @@ EXPORTS = {
     "labelImg YOLO": ("yolo", "a.jpg", {"a.txt": YOLO, "classes.txt": "cat\r\n"}),
     "Darknet": ("yolo", "JPEGImages/a.jpg", {"labels/a.txt": YOLO, "voc.names": "cat\n"}),
     "Roboflow Darknet": ("yolo", "a.jpg", {"a.txt": YOLO, "_darknet.labels": "cat"}),
-    "FiftyOne YOLOv4": ("yolo", "data/a.jpg", {"data/a.txt": YOLO, "obj.names": "cat", "images.txt": "data/a.jpg"}),
-    "supervision YOLO": ("yolo", "img/a.jpg", {"txt/a.txt": YOLO, "my.yaml": "names:\n- cat\nnc: 1"}),
+    "FiftyOne YOLOv4": (
+        "yolo",
+        "data/a.jpg",
+        {"data/a.txt": YOLO, "obj.names": "cat", "images.txt": "data/a.jpg"},
+    ),
+    "supervision YOLO": (
+        "yolo",
+        "img/a.jpg",
+        {"txt/a.txt": YOLO, "my.yaml": "names:\n- cat\nnc: 1"},
+    ),
     "Label Studio YOLO": (
         "yolo",
         "images/a.jpg",
-        {"labels/a.txt": YOLO, "notes.json": {"categories": [{"id": 0, "name": "cat"}], "info": {}}},
+        {
+            "labels/a.txt": YOLO,
+            "notes.json": {"categories": [{"id": 0, "name": "cat"}], "info": {}},
+        },
     ),
     "labelme": ("labelme", "a.jpg", {"a.json": labelme()}),
     "labelme, apart": ("labelme", "pics/a.jpg", {"out/a.json": labelme(file="..\\pics\\a.jpg")}),
-    "labelme polygon": ("labelme", "a.jpg", {"a.json": labelme({"points": [[40, 30], [80, 20], [50, 50]]})}),
+    "labelme polygon": (
+        "labelme",
+        "a.jpg",
+        {"a.json": labelme({"points": [[40, 30], [80, 20], [50, 50]]})},
+    ),
     "labelme, in pieces": (
         "labelme",
         "a.jpg",
@@ -151,28 +192,54 @@ EXPORTS = {
             )
         },
     ),
-    "labelme, pixels first": ("labelme", "a.jpg", {"a.json": {"imageData": ""} | labelme() | {"imageData": "A" * 9999}}),
+    "labelme, pixels first": (
+        "labelme",
+        "a.jpg",
+        {"a.json": {"imageData": ""} | labelme() | {"imageData": "A" * 9999}},
+    ),
     "CVAT": ("cvat", "images/a.jpg", {"annotations.xml": cvat(cvat_image())}),
     "CVAT polygon": (
         "cvat",
         "data/a.jpg",
-        {"labels.xml": cvat(cvat_image(shapes='<tag label="x"/><polygon label="cat" points="40,30;80,20;50,50"/>'))},
+        {
+            "labels.xml": cvat(
+                cvat_image(
+                    shapes='<tag label="x"/><polygon label="cat" points="40,30;80,20;50,50"/>'
+                )
+            )
+        },
     ),
     "CVAT ellipse": (
         "cvat",
         "a.jpg",
-        {"l.xml": cvat(cvat_image(shapes='<ellipse label="cat" cx="60" cy="35" rx="20" ry="15"/>'))},
+        {
+            "l.xml": cvat(
+                cvat_image(shapes='<ellipse label="cat" cx="60" cy="35" rx="20" ry="15"/>')
+            )
+        },
     ),
     "CVAT mask": (
         "cvat",
         "a.jpg",
-        {"l.xml": cvat(cvat_image(shapes='<mask label="cat" rle="0, 1200" left="40" top="20" width="40" height="30"/>'))},
+        {"l.xml": cvat(cvat_image(shapes=MASK))},
     ),
-    "CVAT video": ("cvat", "images/frame_000002.PNG", {"annotations.xml": cvat(f'<track label="cat">{TRACK}</track>')}),
+    "CVAT video": (
+        "cvat",
+        "images/frame_000002.PNG",
+        {"annotations.xml": cvat(f'<track label="cat">{TRACK}</track>')},
+    ),
     "Label Studio": ("label-studio", "a.jpg", {"project-7.json": studio()}),
     "Label Studio, uploads": ("label-studio", "upload/7/1f2e3d4c-a.jpg", {"p.json": studio()}),
-    "Label Studio, local": ("label-studio", "my pics/a.jpg", {"p.json": studio(url="/data/local-files/?d=x/my%20pics/a.jpg")}),
-    "Label Studio, cloud": ("label-studio", "images/a.jpg", {"p.json": studio(url="s3://bucket/x/a.jpg")}),
+    "Label Studio, local": (
+        "label-studio",
+        "my pics/a.jpg",
+        {"p.json": studio(url="/data/local-files/?d=x/my%20pics/a.jpg")},
+    ),
+    "Label Studio, cloud": (
+        "label-studio",
+        "images/a.jpg",
+        {"p.json": studio(url="s3://bucket/x/a.jpg")},
+    ),
     "Label Studio polygon": (
         "label-studio",
         "a.jpg",
@@ -181,16 +248,37 @@ EXPORTS = {
     "Label Studio JSON-MIN": (
         "label-studio",
         "a.jpg",
-        {"p.json": [{"image": "/data/upload/a.jpg", "id": 1, "label": [STUDIO_BOX | STUDIO_SIZE | {"rectanglelabels": ["cat"]}]}]},
+        {
+            "p.json": [
+                {
+                    "image": "/data/upload/a.jpg",
+                    "id": 1,
+                    "label": [STUDIO_BOX | STUDIO_SIZE | {"rectanglelabels": ["cat"]}],
+                }
+            ]
+        },
     ),
-    "Create ML": ("createml", "a.jpg", {"a.json": [{"image": "a.jpg", "annotations": [CREATE_ML]}]}),
+    "Create ML": (
+        "createml",
+        "a.jpg",
+        {"a.json": [{"image": "a.jpg", "annotations": [CREATE_ML]}]},
+    ),
     "FiftyOne": (
         "fiftyone",
         "data/a.jpg",
-        {"labels.json": {"classes": ["dog", "cat"], "labels": {"a": [{"label": 1, "bounding_box": [0.2, 0.2, 0.2, 0.3]}]}}},
+        {
+            "labels.json": {
+                "classes": ["dog", "cat"],
+                "labels": {"a": [{"label": 1, "bounding_box": [0.2, 0.2, 0.2, 0.3]}]},
+            }
+        },
     ),
-    "KITTI": ("kitti", "image_2/a.png", {"label_2/a.txt": "cat 0.0 0 -1 40 20 80 50 0 0 0 0 0 0 0\n"}),
-}  # fmt: skip
+    "KITTI": (
+        "kitti",
+        "image_2/a.png",
+        {"label_2/a.txt": "cat 0.0 0 -1 40 20 80 50 0 0 0 0 0 0 0\n"},
+    ),
+}
 
 
 @pytest.mark.parametrize("export", EXPORTS)
@@ -271,11 +359,16 @@ TOP_LEFT = {"x": TURNED[0].real / 2, "y": TURNED[0].imag, "rotation": 30}
         ("l.json", coco("a.jpg", attributes={"occluded": False, "rotation": 30.0})),
         ("a.xml", voc(extra=ROTATION)),
         ("p.json", studio(STUDIO_BOX | TOP_LEFT)),
-        ("a.json", labelme({"shape_type": "oriented_rectangle", "points": [[p.real, p.imag] for p in TURNED]})),
+        (
+            "a.json",
+            labelme(
+                {"shape_type": "oriented_rectangle", "points": [[p.real, p.imag] for p in TURNED]}
+            ),
+        ),
         ("a.txt", "0 " + " ".join(f"{p.real / 200} {p.imag / 100}" for p in np.roll(TURNED, 1))),
     ],
     ids=["cvat", "coco", "voc", "label-studio", "labelme", "yolo"],
-)  # fmt: skip
+)
 def test_a_turned_box_keeps_its_corners(name, content):
     in_set({"a.jpg": None, name: content})
     (box,) = load("ds").photos[0].boxes
@@ -292,7 +385,10 @@ def test_a_turned_box_keeps_its_corners(name, content):
         ({"v1.json": coco("a.jpg"), "v2.json": coco("a.jpg")}, ["v1.json", "v2.json"]),
         ({"v1/a.xml": voc(), "v2/a.xml": voc()}, ["v1", "v2"]),
         ({"a.txt": YOLO, "a.json": labelme()}, ["a.txt", "a.json"]),
-        ({"all.tsv": table("a.jpg"), "train.tsv": table("a.jpg"), "test.tsv": table("a.jpg")}, ["all.tsv"]),
+        (
+            {"all.tsv": table("a.jpg"), "train.tsv": table("a.jpg"), "test.tsv": table("a.jpg")},
+            ["all.tsv"],
+        ),
         ({"via.json": {"a.jpg9": {"regions": [{"shape_attributes": {}}]}}}, ["via.json", "images"]),
         ({"l.csv": "photo,xc,yc,bw,bh\na.jpg,1,2,3,4\n"}, ["l.csv"]),
         ({"l.csv": "image,x,y,w,h\na.jpg,.3,.35,.2,.3\n"}, ["l.csv", "corner or the centre"]),
@@ -301,7 +397,10 @@ def test_a_turned_box_keeps_its_corners(name, content):
         ({"a.txt": "0 40 20 80 50\n"}, ["a.txt"]),
         ({"a.txt": "0 40.0 20.0 80.0 50.0\n"}, ["a.txt, line 1", "fractions"]),
         ({"a.txt": "3" + YOLO[1:], "classes.txt": "cat\ndog\n"}, ["classes.txt has no class 3"]),
-        ({"a.txt": YOLO, "classes.txt": "cat\n", "obj.names": "dog\n"}, ["classes.txt", "obj.names"]),
+        (
+            {"a.txt": YOLO, "classes.txt": "cat\n", "obj.names": "dog\n"},
+            ["classes.txt", "obj.names"],
+        ),
         ({"l.json": json.dumps(coco("a.jpg"))[:-20]}, ["l.json"]),
         ({"l.json": '{"images": [], "annotations": ' + "[" * 99999}, ["l.json"]),
         ({"a.xml": '<?xml version="1.0" encoding="ANSI"?>' + voc()}, ["a.xml", "ANSI"]),
@@ -310,7 +409,7 @@ def test_a_turned_box_keeps_its_corners(name, content):
         ({"p.json": studio(STUDIO_BOX, STUDIO_BOX | {"x": 5})}, ["annotated twice"]),
         ({"p.json": studio({"format": "rle", "rle": [1]})}, ["brush"]),
     ],
-)  # fmt: skip
+)
 def test_a_folder_whose_boxes_are_in_doubt_is_refused_but_can_be_scanned(files, named):
     in_set({"a.jpg": None, **files})
     message = refused("crop ds")
@@ -385,26 +484,57 @@ DIVIDED = {
     "Colab": {"data.yaml": config("/content/ds/images/{}")} | ULTRALYTICS,
     "Windows": {"data.yaml": config("D:\\ds\\images\\{}")} | ULTRALYTICS,
     "FiftyOne YOLOv5": {"dataset.yaml": config("./images/{}/", "path: /tmp/gone")} | ULTRALYTICS,
-    "folders of any name": {"data.yaml": config("[/old/{}/images]", parts="xyz")} | yolo_set("{part}/images", "{part}/labels", "xyz"),
-    "Roboflow YOLO": {"data.yaml": config("../{}/images", parts=ROBOFLOW)} | yolo_set("{part}/images", "{part}/labels", ROBOFLOW),
-    "CVAT Ultralytics": {"data.yaml": config("{}.txt", "path: .")} | yolo_set("images", "labels") | each("{part}.txt", "data/images/{}\n".format),
-    "Darknet": {"obj.data": "classes = 1\ntrain = data/train.txt\nvalid = data/valid.txt\ntest = data/test.txt\nnames = data/obj.names\n", "obj.names": "cat"}
-    | yolo_set("obj", "obj") | each("{part}.txt", "data/obj/{}\n".format, ROBOFLOW),
+    "folders of any name": {"data.yaml": config("[/old/{}/images]", parts="xyz")}
+    | yolo_set("{part}/images", "{part}/labels", "xyz"),
+    "Roboflow YOLO": {"data.yaml": config("../{}/images", parts=ROBOFLOW)}
+    | yolo_set("{part}/images", "{part}/labels", ROBOFLOW),
+    "CVAT Ultralytics": {"data.yaml": config("{}.txt", "path: .")}
+    | yolo_set("images", "labels")
+    | each("{part}.txt", "data/images/{}\n".format),
+    "Darknet": {
+        "obj.data": "classes = 1\ntrain = data/train.txt\nvalid = data/valid.txt\n"
+        "test = data/test.txt\nnames = data/obj.names\n",
+        "obj.names": "cat",
+    }
+    | yolo_set("obj", "obj")
+    | each("{part}.txt", "data/obj/{}\n".format, ROBOFLOW),
     "YOLO without a data.yaml": ULTRALYTICS,
-    "YOLO with lists": yolo_set("JPEGImages", "labels") | each("{part}.txt", "/old/JPEGImages/{}\n".format),
+    "YOLO with lists": yolo_set("JPEGImages", "labels")
+    | each("{part}.txt", "/old/JPEGImages/{}\n".format),
     "YOLO with only its labels divided": yolo_set("images", "labels/{part}"),
-    "VOC": each("JPEGImages/{stem}.jpg", None) | each("Annotations/{stem}.xml", voc)
-    | each("ImageSets/Main/{part}.txt", lambda file: file[0] + "\r\n") | {"ImageSets/Main/trainval.txt": "a\nb\n", "ImageSets/Main/cat_val.txt": "a -1\n"},
-    "Roboflow VOC": each("{part}/{stem}.jpg", None, ROBOFLOW) | each("{part}/{stem}.xml", voc, ROBOFLOW),
-    "Roboflow COCO": each("{part}/{stem}.jpg", None, ROBOFLOW) | each("{part}/_annotations.coco.json", coco, ROBOFLOW),
-    "COCO": each("{part}2017/{stem}.jpg", None) | each("annotations/instances_{part}2017.json", coco) | each("annotations/captions_{part}2017.json", coco),
-    "one COCO file": each("{part}/{stem}.jpg", None) | {"l.json": coco("train/a.jpg", "val/b.jpg", "test/c.jpg")},
+    "VOC": each("JPEGImages/{stem}.jpg", None)
+    | each("Annotations/{stem}.xml", voc)
+    | each("ImageSets/Main/{part}.txt", lambda file: file[0] + "\r\n")
+    | {"ImageSets/Main/trainval.txt": "a\nb\n", "ImageSets/Main/cat_val.txt": "a -1\n"},
+    "Roboflow VOC": each("{part}/{stem}.jpg", None, ROBOFLOW)
+    | each("{part}/{stem}.xml", voc, ROBOFLOW),
+    "Roboflow COCO": each("{part}/{stem}.jpg", None, ROBOFLOW)
+    | each("{part}/_annotations.coco.json", coco, ROBOFLOW),
+    "COCO": each("{part}2017/{stem}.jpg", None)
+    | each("annotations/instances_{part}2017.json", coco)
+    | each("annotations/captions_{part}2017.json", coco),
+    "one COCO file": each("{part}/{stem}.jpg", None)
+    | {"l.json": coco("train/a.jpg", "val/b.jpg", "test/c.jpg")},
     "our tables": FLAT | each("{part}.tsv", lambda file: table(f"images/{file}")),
-    "TensorFlow": each("images/{part}/{stem}.jpg", None) | each("data/{part}_labels.csv", tensorflow),
-    "a split column": FLAT | {"l.csv": "image,x,y,w,h,split\na.jpg,40,20,40,30,train\nb.jpg,40,20,40,30,valid\nc.jpg,40,20,40,30,TEST"},
-    "CVAT project": FLAT | {"annotations.xml": cvat(*(cvat_image(f"{s}.jpg", more=f'subset="{p}"') for s, p in zip("abc", ["Train", "Validation", "Test"], strict=True)))},
-    "labelme": each("{part}/{stem}.jpg", None) | each("{part}/{stem}.json", lambda file: labelme(file=file)),
-}  # fmt: skip
+    "TensorFlow": each("images/{part}/{stem}.jpg", None)
+    | each("data/{part}_labels.csv", tensorflow),
+    "a split column": FLAT
+    | {
+        "l.csv": "image,x,y,w,h,split\na.jpg,40,20,40,30,train\n"
+        "b.jpg,40,20,40,30,valid\nc.jpg,40,20,40,30,TEST"
+    },
+    "CVAT project": FLAT
+    | {
+        "annotations.xml": cvat(
+            *(
+                cvat_image(f"{s}.jpg", more=f'subset="{p}"')
+                for s, p in zip("abc", ["Train", "Validation", "Test"], strict=True)
+            )
+        )
+    },
+    "labelme": each("{part}/{stem}.jpg", None)
+    | each("{part}/{stem}.json", lambda file: labelme(file=file)),
+}
 
 
 @pytest.mark.parametrize("layout", DIVIDED)
@@ -667,3 +797,32 @@ def test_the_work_of_reading_grows_with_the_photos_and_no_faster(form):
 
     calls(2)  # imports what it needs
     assert calls(100) < 10 * calls(10)
+
+
+# Folders as they grow in use
+
+
+def test_masks_named_after_the_photos_are_not_in_a_part():
+    in_set(DIVIDED["VOC"] | each("SegmentationClass/{stem}.png", None))
+    assert [Path(name) for name in to_scan("ds")] == [Path("ds/JPEGImages/b.jpg")]
+    in_set({"backup/a.xml": voc()})
+    assert "both describe" in fault("ds")
+
+
+def test_corrected_detections_are_a_part_like_any_other():
+    in_set(FLAT | {"test.tsv": table("images/c.jpg")})
+    in_set({"train.tsv": "image\tx\ty\tw\th\tscore\nimages/a.jpg\t1\t2\t3\t4\t0.5\n"})
+    assert stems(load("ds").photos) == "a"
+
+
+def test_a_folder_of_photos_may_be_a_link():
+    make({"disk/train/a.jpg": None, "ds/labels/train/a.txt": YOLO, "ds/classes.txt": "cat"})
+    Path("ds/images").symlink_to(Path("disk").absolute())
+    for path in "ds", "ds/images", "ds/images/train":
+        assert boxes(load(path)) == {"ds/images/train/a.jpg": [(*CAT, "cat")]}
+
+
+def test_a_data_yaml_may_lie_apart_from_its_data():
+    in_set(ULTRALYTICS)
+    make({"project/data.yaml": config("images/{}", f"path: {os.path.abspath('ds')}")})
+    assert list(boxes(load("project/data.yaml")).values()) == [[(*CAT, "cat")]]

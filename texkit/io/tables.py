@@ -13,8 +13,8 @@ from typing import IO, Any
 
 from texkit.base.errors import InputError, UsageError
 from texkit.io.atomic import new_text
-from texkit.io.images import SUFFIXES
 from texkit.io.inputs import Input, rebaser
+from texkit.io.suffixes import IMAGES, VIDEOS
 
 PREAMBLE = 30  # lines that may stand above the header
 FORMULA = ("=", "+", "-", "@")  # what makes a spreadsheet evaluate a cell
@@ -24,8 +24,9 @@ TOTALS = ("total", "sum")
 FOREIGN = {
     f".{suffix}"
     for suffix in "xlsx xls xlsm ods xml html htm yaml yml toml parquet feather arrow h5 hdf5 npy "
-    "npz mat pkl pickle sqlite pdf svg docx zarr zip gz bz2 xz zst tar mp4".split()
-    + SUFFIXES
+    "npz mat pkl pickle sqlite pdf svg docx zarr zip gz bz2 xz zst tar".split()
+    + IMAGES
+    + VIDEOS
 }
 
 Suits = Callable[[Sequence[str]], bool]  # whether these are the names of the columns sought
@@ -84,6 +85,8 @@ def _any_of(layouts: Iterable[Sequence[str]]) -> Suits:
 
 def read_rows(source: Input, suits: Suits, usual: str) -> Iterator[Row]:
     """The rows under the first line that suits as a header. `usual` is one, for the message."""
+    if is_json_table(source.preview):
+        return _json_rows(source, suits, usual)
     lines = source.lines()
     for number, line in enumerate(islice(lines, PREAMBLE), 1):
         if found := header(line, suits):
@@ -91,6 +94,25 @@ def read_rows(source: Input, suits: Suits, usual: str) -> Iterator[Row]:
     raise InputError(
         f"{source.name}: expected {source.expected}, but found no header with the columns {usual}"
     )
+
+
+def is_json_table(text: str) -> bool:
+    """Whether this starts one of our tables in JSON or JSON lines."""
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"image"\s*:[^{\[]*\}', text))
+
+
+def _json_rows(source: Input, suits: Suits, usual: str) -> Iterator[Row]:
+    is_array, lines = source.preview.lstrip().startswith("["), filter(str.strip, source.lines())
+    try:
+        objects = json.loads("".join(lines)) if is_array else map(json.loads, lines)
+        for number, fields in enumerate(objects, 1 + is_array):
+            cells = {key: "" if value is None else str(value) for key, value in fields.items()}
+            row = Row(cells, tuple(cells), source, number, "\t", set())
+            if not suits(row.names):
+                raise row.error(f"expected {source.expected}, with the keys {usual}")
+            yield row
+    except (json.JSONDecodeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{source.name}: is not a table in JSON ({error})") from None
 
 
 def _cells(row: Iterable[str]) -> list[str]:
@@ -147,8 +169,8 @@ def _distinct(names: list[str], source: Input, line: int) -> tuple[str, ...]:
 
 def list_names(source: Input) -> Iterator[str]:
     """Paths as they are written, one to a line; or those in a table's `image` column, once each."""
-    layout = ["image"]
-    if any(header(line, _any_of([layout])) for line in source.preview.splitlines()[:PREAMBLE]):
+    layout, lines = ["image"], source.preview.splitlines()[:PREAMBLE]
+    if is_json_table(source.preview) or any(header(line, _any_of([layout])) for line in lines):
         yield from dict.fromkeys(row.text("image") for row in read_table(source, layout))
     else:
         for line in filter(None, map(str.strip, source.lines())):

@@ -3,31 +3,45 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from texkit.base.errors import InputError
+from texkit.io.formats.finder import parent_of
 from texkit.io.formats.format import blaming, load_json
-from texkit.io.inputs import Input, tidy
+from texkit.io.inputs import Input
 
-LISTS = re.compile(
-    r"(?i).*\.(names|labels|pbtxt)|_?(predefined_)?class(es|_?names|_list)\.txt"
-    r"|labels\.txt|label_?map\.txt|notes\.json"
-)
+# The lists of classes, by how surely they are YOLO's. Of two that are as sure, neither wins.
+LISTS = [
+    re.compile(r"(?i).*\.(names|labels)|_?class(es|_?names|_list)\.txt"),
+    re.compile(r"(?i)notes\.json|(predefined_classes|labels|label_?map)\.txt"),
+    re.compile(r"(?i).*\.pbtxt"),
+]
 LEVELS = 4  # labels/train/cam1/a.txt is three folders below its data.yaml
 MOST = 100_000  # classes; a higher number is a mistake
 
 Names = dict[int, str]
 
 
-def is_yaml(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml"))
+def is_list(path: str) -> bool:
+    return any(pattern.fullmatch(os.path.basename(path)) for pattern in LISTS)
 
 
-def is_config(name: str, text: str) -> bool:
-    """Whether this is Ultralytics' data.yaml, or Darknet's obj.data."""
-    described = is_yaml(name) or name.lower().endswith(".data")
-    return described and bool(re.search(r"""(?m)^["']?(names|nc|kpt_shape)["']?\s*[:=]""", text))
+def is_settings(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml", ".data"))
+
+
+def is_config(path: str) -> bool:
+    """Whether a file that nobody named is Ultralytics' data.yaml, or Darknet's obj.data."""
+    if not is_settings(path):
+        return False
+    try:
+        with open(path, encoding="utf-8-sig", errors="ignore") as file:
+            text = file.read(1 << 20)
+    except OSError:
+        return False
+    return bool(re.search(r"""(?m)^["']?(names|nc|kpt_shape)["']?\s*[:=]""", text))
 
 
 def read_config(path: str) -> dict[str, Any]:
@@ -55,11 +69,11 @@ def read_names(path: str) -> Names:
 
 
 def _names(path: str) -> Names:
-    if is_yaml(path) or path.lower().endswith(".data"):
+    if is_settings(path):
         names = read_config(path).get("names", [])
         if isinstance(names, str):  # the name of a list
             file = os.path.join(os.path.dirname(path), os.path.basename(names))
-            return _names(file) if os.path.isfile(file) and LISTS.fullmatch(names) else {}
+            return _names(file) if os.path.isfile(file) and not is_settings(file) else {}
         numbered = names.items() if isinstance(names, dict) else enumerate(names)
         return {int(number): name.strip() for number, name in numbered}
     source = Input(path, "class names")
@@ -78,51 +92,41 @@ def _names(path: str) -> Names:
 
 
 def _item(text: str) -> tuple[int, str]:
-    fields = {
-        key: a or b for key, _, a, b in re.findall(r"""(\w+)\s*:\s*(?:(["'])(.*?)\2|(\d+))""", text)
-    }
+    pairs = re.findall(r"""(\w+)\s*:\s*(?:(["'])(.*?)\2|(\d+))""", text)
+    fields = {key: quoted or number for key, _, quoted, number in pairs}
     return int(fields["id"]), fields.get("display_name") or fields["name"]
 
 
-def _above(folder: str) -> Iterator[str]:
+def _files_above(folder: str) -> Iterator[list[str]]:
+    """What lies in a folder, and then in each of those above it."""
     for _ in range(LEVELS):
-        yield folder
-        folder = tidy(os.path.join(folder, os.pardir))
+        with suppress(OSError):
+            yield [os.path.join(folder, name) for name in sorted(os.listdir(folder or os.curdir))]
+        folder = parent_of(folder)
 
 
-def _files(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder or "."))
-    except OSError:
-        return []
-
-
-def _configs(folder: str) -> list[str]:
-    found = []
-    for path in map(partial(os.path.join, folder), filter(is_yaml, _files(folder))):
-        if os.path.isfile(path):
-            with open(path, encoding="utf-8-sig", errors="replace") as text:
-                found += [path] * is_config(path, text.read())
-    return found
+def _configs(files: list[str]) -> list[str]:
+    """Darknet's has no names of its own, and says nothing of the lines."""
+    return [path for path in filter(is_config, files) if not path.lower().endswith(".data")]
 
 
 def nearest_config(folder: str) -> str | None:
     """The data.yaml in a folder or the nearest above it."""
-    return next((path for above in _above(folder) for path in _configs(above)), None)
+    return next((path for files in _files_above(folder) for path in _configs(files)), None)
 
 
-def nearest_names(folder: str) -> tuple[str, Names] | None:
-    """The list of classes in a folder or the nearest above it, and its file."""
-    for above in _above(folder):
-        lists = [os.path.join(above, name) for name in _files(above) if LISTS.fullmatch(name)]
-        for files in _configs(above), filter(os.path.isfile, lists):
-            found = [(path, names) for path in files if (names := read_names(path))]
+def nearest_names(folder: str) -> tuple[str, Names]:
+    """The file of the list of classes in a folder or the nearest above it, and the list."""
+    for files in _files_above(folder):
+        lists = ([f for f in files if kind.fullmatch(os.path.basename(f))] for kind in LISTS)
+        for paths in chain([_configs(files)], lists):
+            found = [(p, names) for p in paths if os.path.isfile(p) and (names := read_names(p))]
             for path, names in found[1:]:
-                if list(names.values()) != list(found[0][1].values()):
+                if names != found[0][1]:
                     raise InputError(f"{found[0][0]} and {path} name the classes differently")
             if found:
-                return min(found, key=lambda pair: min(pair[1]))  # YOLO counts from 0
-    return None
+                return found[0]
+    return "", {}
 
 
 def in_order(names: Names) -> list[str]:

@@ -10,19 +10,44 @@ from pathlib import PurePath
 from texkit.base.errors import InputError
 from texkit.io.folders import walk
 from texkit.io.formats.parts import part_in_name, part_of_folder
-from texkit.io.images import is_image
 from texkit.io.inputs import Input, tidy
 from texkit.io.regions import file_of
+from texkit.io.suffixes import is_image
 
 # What labelling tools call the two folders, in any letter case.
-PHOTO_FOLDERS = ("images", "jpegimages", "data", "img", "imgs", "image", "photos", "image_2")
-LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "annots", "label", "label_2", "xml")
+PHOTO_FOLDERS = (
+    "images",
+    "jpegimages",
+    "data",
+    "img",
+    "imgs",
+    "image",
+    "photos",
+    "pics",
+    "image_2",
+)
+LABEL_FOLDERS = (
+    "labels",
+    "annotations",
+    "annotation",
+    "ann",
+    "annots",
+    "label",
+    "label_2",
+    "xml",
+    "xmls",
+)
 
 Index = dict[str, list[str]]  # paths by `stem_of`
 
 
 def stem_of(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0].casefold()
+
+
+def parent_of(folder: str) -> str:
+    """As the path is spelled: a data set's folders are often links to another disk."""
+    return os.path.normpath(os.path.join(folder, os.pardir))
 
 
 def index_of(paths: Iterable[str]) -> Index:
@@ -58,7 +83,7 @@ def twins(folder: str, kinds: tuple[str, ...], others: tuple[str, ...]) -> list[
     """The folders that exist where a folder of one kind in this path is of the other kind."""
     above, below = folder, ""
     for name in reversed(PurePath(os.path.abspath(folder)).parts):
-        above = tidy(os.path.join(above, os.pardir))
+        above = parent_of(above)
         if name.casefold() in kinds:
             found = [os.path.join(twin, below) for twin in _children(above, others)]
             return [tidy(path) for path in found if os.path.isdir(path)]
@@ -86,7 +111,7 @@ def _top(folder: str) -> str:
     names = PurePath(os.path.abspath(folder)).parts
     for steps, name in enumerate(reversed(names[-2:]), 1):
         if name.casefold() in LABEL_FOLDERS:
-            return tidy(os.path.join(folder, *[os.pardir] * steps))
+            return os.path.normpath(os.path.join(folder, *[os.pardir] * steps))
     return folder
 
 
@@ -114,6 +139,8 @@ class Finder:
         self.photos_in, self.photos_under = cache(_photos_in), cache(_photos_under)
         self.top, self.homes, self.twins = cache(_top), cache(_homes), cache(twins)
         self.claims: dict[tuple[str, str], tuple[str, bool]] = {}
+        self.describers: dict[str, str] = {}  # the first file that was for each photo alone
+        self.described_twice: tuple[str, str, str] | None = None  # two files, and their photo
 
     def find(self, source: Input, written: str, *hints: str) -> str:
         """The photo that a file names. `hints` are folders that it may lie in.
@@ -161,7 +188,7 @@ class Finder:
             yield _named(self.photos_in(os.path.join(home, inside)), name)
         yield _moved(spelled, _named(self.photos_under(top), name))
         yield _moved(spelled, _named(self.known, name))
-        outer = self.homes(tidy(os.path.join(folder, os.pardir)), hints)
+        outer = self.homes(parent_of(folder), hints)
         for home in [*outer, ""]:
             yield _named(self.photos_in(os.path.join(home, inside)), name)
         for home in outer:
@@ -175,11 +202,20 @@ class Finder:
                 return paths
         return []
 
+    def describe(self, photo: str, file: str) -> str:
+        """Note that a file is for this photo alone."""
+        if (first := self.describers.setdefault(photo, file)) != file:
+            self.described_twice = first, file, photo
+        return photo
+
     def owner(self, source: Input, written: str, *hints: str) -> str:
         """The photo of a file that describes only one, and calls it `written`.
 
         Photos are often renamed after labelling, so one that is named like the file comes first.
         """
+        return self.describe(self._owner(source, written, hints), source.name)
+
+    def _owner(self, source: Input, written: str, hints: tuple[str, ...]) -> str:
         if source.folder is None:
             return source.resolve(written)
         spelled, stem = written.replace("\\", "/"), PurePath(source.name).stem

@@ -78,8 +78,11 @@ class Context:
     skip_bad: bool = False
     names_only: bool = False  # no box is wanted, so no photo need be opened
     truth: Dataset | None = None  # what results that name no photos refer to
-    photos: Sequence[str] = ()  # those of the folder or the part that is being read
+    photos: list[str] = field(
+        default_factory=list
+    )  # those of the folder or the part that is being read
     config: str | None = None  # the data.yaml that led here
+    owners: dict[str, list[str]] = field(default_factory=dict)  # the photos of its label files
     finder: Finder = field(default_factory=Finder)
     passed_over: Counter[str] = field(default_factory=Counter)  # by what they were
 

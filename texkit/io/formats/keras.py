@@ -15,7 +15,7 @@ LINE, START = re.compile(rf"{PATH}(?P<boxes>(?:{BOX})*)"), re.compile(PATH + BOX
 
 
 def _read(source: Input, context: Context) -> Dataset:
-    _, names = nearest_names(source.folder or "") or ("", {})
+    _, names = nearest_names(source.folder or "")
     photos = []
     for line in matches(source, LINE, "a path, and x1,y1,x2,y2,class for each box"):
         photos.append(Photo(context.finder.find(source, line["path"]), written=line["path"]))

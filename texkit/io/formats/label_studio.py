@@ -15,8 +15,8 @@ from texkit.io.formats import shapes
 from texkit.io.formats.dataset import Dataset
 from texkit.io.formats.format import Context, Format, Sample, each_file, load_json
 from texkit.io.formats.sizes import declared
-from texkit.io.images import is_image
 from texkit.io.inputs import Input
+from texkit.io.suffixes import is_image
 
 Region = dict[str, Any]
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from texkit.base.errors import InputError
-from texkit.io.images import SUFFIXES
 from texkit.io.inputs import Input
+from texkit.io.suffixes import IMAGES
 
-PATH = rf"(?P<path>.+?\.(?i:{'|'.join(SUFFIXES)}))"
+PATH = rf"(?P<path>.+?\.(?i:{'|'.join(IMAGES)}))"
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from texkit.base.errors import UsageError
+from texkit.base.errors import InputError, UsageError
 from texkit.io.formats import (
     coco,
     coco_results,
@@ -45,6 +45,13 @@ def named(name: str) -> Format:
     if name not in FORMATS:
         raise UsageError(f"--input-format takes {', '.join([*sorted(FORMATS), NO_BOXES])}")
     return FORMATS[name]
+
+
+def unknown(files: str) -> InputError:
+    return InputError(
+        f"{files}: cannot be read as boxes in any format that texkit knows "
+        f"({', '.join(sorted(FORMATS))})"
+    )
 
 
 def sniff(name: str, head: bytes, whole: Callable[[], bytes]) -> tuple[Format | None, Sample]:

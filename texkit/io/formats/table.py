@@ -49,8 +49,7 @@ class Layout:
     @classmethod
     def of(cls, names: tuple[str, ...]) -> "Layout":
         place = _first(SIDES + CORNERS, names)
-        # Beside corners, `width` and `height` may as well be the box's, as TensorFlow's are not.
-        sizes = PHOTO_SIZE if "filename" in names and place in CORNERS else PHOTO_SIZE[:-1]
+        sizes = PHOTO_SIZE if place in CORNERS else PHOTO_SIZE[:-1]
         return cls(
             image=_first(IMAGE, names),
             place=place.split(),
@@ -122,9 +121,10 @@ def _read(source: Input, context: Context) -> Dataset:
 
 
 def _to_pixels(photos: list[Photo], layout: Layout, source: Input, context: Context) -> None:
-    for photo in photos:
-        if photo.boxes and photo.size == photo.boxes[0].size and min(photo.boxes[0][:2]) > 1:
-            photo.size = None  # it is the box's size
+    sized = [(photo.size, photo.boxes[0]) for photo in photos if photo.size and photo.boxes]
+    if all(abs(width - box.w) <= 1 and abs(height - box.h) <= 1 for (width, height), box in sized):
+        for photo in photos:
+            photo.size = None  # those columns are the sides of the box
     if not shapes.are_fractions(photos):
         if layout.is_tensorflow:
             shapes.count_from_one(photos)
@@ -142,7 +142,7 @@ def _name_classes(dataset: Dataset, source: Input) -> None:
     labels = {box.label for photo in dataset.photos for box in photo.boxes}
     if source.folder is None or not labels or not all(map(str.isdecimal, labels)):
         return
-    _, names = nearest_names(source.folder) or ("", {})
+    _, names = nearest_names(source.folder)
     if all(int(label) in names for label in labels) and not labels <= {*names.values()}:
         dataset.classes = [names[number] for number in sorted(names)]
         for photo in dataset.photos:

@@ -13,7 +13,7 @@ from texkit.base.types import Size
 from texkit.geometry.boxes import Photo
 from texkit.io.formats import classes, shapes
 from texkit.io.formats.dataset import Dataset, merged
-from texkit.io.formats.finder import PHOTO_FOLDERS, stem_of
+from texkit.io.formats.finder import stem_of
 from texkit.io.formats.format import Context, Format, Sample, blaming
 from texkit.io.formats.lines import NUMBER
 from texkit.io.formats.sidecars import Ledger, write_sidecars
@@ -21,7 +21,7 @@ from texkit.io.formats.yolo_lines import Line, reading_of
 from texkit.io.inputs import Input
 
 START = re.compile(rf"{NUMBER}(?:\s+{NUMBER}){{4}}(\s|$)")
-SCORED = re.compile(rf"\d+(?:\s+{NUMBER}){{5}}")
+SCORED = re.compile(rf"\d+(?:\s+{NUMBER}){{4}}\s+-?\d*\.\d+")
 CLASSES = "classes.txt"
 
 
@@ -54,16 +54,18 @@ def names_of_truth(context: Context) -> tuple[str, classes.Names]:
 
 def _owners(source: Input, context: Context, ledger: Ledger) -> list[Photo]:
     """The photos of a label file, which does not name them."""
-    if photo := ledger.photo_of(source.name):
-        return [photo]
-    names = context.finder.namesakes(source.name) or [context.finder.owner(source, "")]
-    return [Photo(name, written=name) for name in names if os.path.isfile(name)]
+    if not (names := context.owners.get(source.name)):
+        if photo := ledger.photo_of(source.name):
+            return [photo]
+        names = context.finder.namesakes(source.name) or [context.finder.owner(source, "")]
+    found = (context.finder.describe(name, source.name) for name in names)
+    return [Photo(name, written=name) for name in found if os.path.isfile(name)]
 
 
 def _lines(source: Input, photo: Photo, context: Context) -> list[Line]:
     if not os.path.getsize(source.name) or not (size := photo.size or context.size_of(photo.name)):
         return []
-    rows = enumerate(map(str.split, Input(source.name, "YOLO labels").lines()), 1)
+    rows = enumerate(map(str.split, Input(source.name, source.expected).lines()), 1)
     return [parse(source.name, number, words, size) for number, words in rows if words]
 
 
@@ -74,7 +76,8 @@ def _read(sources: Sequence[Input], context: Context) -> Dataset:
     def names_for(folder: str) -> tuple[str, classes.Names]:
         if context.config and (names := classes.read_names(context.config)):
             return context.config, names
-        return classes.nearest_names(folder) or names_of_truth(context)
+        listing, names = classes.nearest_names(folder)
+        return (listing, names) if names else names_of_truth(context)
 
     labelled = []
     for source in sources:
@@ -112,8 +115,8 @@ def _with_backgrounds(labelled: list[Photo], context: Context) -> list[Photo]:
 
     @cache
     def belongs(folder: str) -> bool:
-        near = (name.casefold() in PHOTO_FOLDERS for name in PurePath(folder).parts[-2:])
-        return bool(context.config) or os.path.abspath(folder) in homes or any(near)
+        is_among = os.path.abspath(folder) in homes or "images" in PurePath(folder).parts[-2:]
+        return is_among or bool(context.config)
 
     def is_background(name: str) -> bool:
         return belongs(os.path.dirname(name)) or os.path.isfile(os.path.splitext(name)[0] + ".txt")
@@ -171,13 +174,13 @@ def write(photos: Iterable[Photo], folder: str, labels: list[str], scanned: Data
         return "".join(lines_of(photo, numbers))
 
     write_sidecars(photos, folder, ".txt", render, _is_scored)
-    if is_ours or not os.path.exists(path):
+    if (is_ours and order != known) or not os.path.exists(path):
         Ledger(folder).save({path: ("".join(f"{name}\n" for name in order), None)})
 
 
 def _list_for(folder: str) -> tuple[str, list[str]]:
     """The user's classes for a folder: its own list, or that of the data set that it is part of."""
-    listing, names = classes.nearest_names(folder) or ("", {})
+    listing, names = classes.nearest_names(folder)
     home = os.path.abspath(os.path.dirname(listing))
     below = PurePath(os.path.relpath(folder, home)).parts
     if names and (not below or "labels" in below or _holds_labels(folder)):

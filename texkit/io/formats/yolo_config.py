@@ -1,27 +1,33 @@
 """Ultralytics' data.yaml and Darknet's obj.data: where the photos of each part are."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from pathlib import Path
 
 from texkit.base.errors import InputError
 from texkit.io.folders import walk
 from texkit.io.formats.classes import read_config
 from texkit.io.formats.finder import PHOTO_FOLDERS, Finder, twins
 from texkit.io.formats.parts import WORDS, Parts, part_of_folder
-from texkit.io.images import is_image
 from texkit.io.inputs import Input, tidy
+from texkit.io.suffixes import is_image
 from texkit.io.tables import list_names
+
+KEYS = ("train", "validation", "valid", "val", "test")
+
+
+def has_parts(config: str) -> bool:
+    text = Path(config).read_text("utf-8-sig", "ignore")
+    return bool(re.search(rf"""(?m)^["']?({"|".join(KEYS)})["']?\s*[:=]""", text))
 
 
 def declared_parts(config: str) -> dict[str, list[str]]:
     """The folders and lists of each part, as they are written."""
     settings = read_config(config)
-    places: dict[str, Any] = {
-        WORDS[k]: v for k, v in settings.items() if k in WORDS.keys() - {"trainval"}
-    }
-    return {k: list(map(str, v if isinstance(v, list) else [v])) for k, v in places.items()}
+    places = {WORDS[key]: settings[key] for key in KEYS if settings.get(key)}
+    return {part: list(map(str, p if isinstance(p, list) else [p])) for part, p in places.items()}
 
 
 def found_parts(config: str) -> Parts:
@@ -50,16 +56,11 @@ def _place(config: str, root: str, written: str) -> str | None:
         return found.popitem()[1]
     names = [name for name in f"{root}/{written}".split("/") if name not in ("", ".", "..")]
     part = part_of_folder("/".join(names[-2:]))
-    for start in range(len(names)):
-        tail = "/".join(names[start:])
+    for tail in ("/".join(names[start:]) for start in range(len(names))):
+        path = tidy(os.path.join(folder, tail))
         # Without the folder that names the part, `images` could hold all the parts.
-        keeps_part = (
-            not part
-            or part_of_folder(tail) == part
-            or not os.path.isdir(os.path.join(folder, tail))
-        )
-        if keeps_part and os.path.exists(path := os.path.join(folder, tail)):
-            return tidy(path)
+        if os.path.isfile(path) or (os.path.isdir(path) and part in ("", part_of_folder(tail))):
+            return path
     return next(filter(os.path.exists, [tidy(os.path.join(root, written))]), None)
 
 
@@ -72,11 +73,13 @@ def _photos(place: str, finder: Finder) -> Iterable[str]:
     return [finder.find(source, name) for name in list_names(source) if is_image(name)]
 
 
-def label_files(photos: Iterable[str]) -> list[str]:
-    """Those that exist: where the photo's last folder `images` is `labels`, or else beside it."""
+def label_files(photos: Iterable[str]) -> dict[str, list[str]]:
+    """The files that exist, with their photos: where `images` is `labels`, or else beside them."""
     homes = cache(lambda folder: [*twins(folder, PHOTO_FOLDERS, ("labels",)), folder])
-    files = []
+    owners: dict[str, list[str]] = {}
     for photo in photos:
         folder, name = os.path.split(os.path.splitext(photo)[0] + ".txt")
-        files += [*filter(os.path.isfile, (os.path.join(home, name) for home in homes(folder)))][:1]
-    return list(dict.fromkeys(files))
+        files = (os.path.join(home, name) for home in homes(folder))
+        if file := next(filter(os.path.isfile, files), None):
+            owners.setdefault(file, []).append(photo)
+    return owners

@@ -34,7 +34,7 @@ def _is_box(values: Numbers) -> bool:
 
 def _is_outline(values: Numbers) -> bool:
     """An odd number at the end is a score."""
-    return all(-0.5 <= value <= 1.5 for value in values[: len(values) // 2 * 2])
+    return all(-0.5 <= value <= 1.5 for value in values)
 
 
 def _is_tracked(values: Numbers) -> bool:
