@@ -226,7 +226,7 @@ def _reduction(integer: str, real: Callable[[Any, Any], Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             value = args[0]
             if not isinstance(vector.dtype, types.Float):
-                name = f"vector.reduce.{integer}"
+                name = "vector.reduce." + integer.format(sign="s" if vector.dtype.signed else "u")
                 return _llvm(builder, name, value.type.element, [value.type], value)
             while half := value.type.count // 2:
                 parts = (ir.VectorType(_I32, half)(list(range(k, k + half))) for k in (0, half))
@@ -239,7 +239,7 @@ def _reduction(integer: str, real: Callable[[Any, Any], Any]) -> Any:
 
 
 total = _reduction("add", lambda builder, parts: builder.fadd(*parts))
-largest = _reduction("smax", lambda b, parts: b.select(b.fcmp_ordered(">", *parts), *parts))
+largest = _reduction("{sign}max", lambda b, parts: b.select(b.fcmp_ordered(">", *parts), *parts))
 union = _reduction("or", lambda builder, parts: None)
 
 
@@ -277,7 +277,7 @@ def _arithmetic(integer: str, real: str = "") -> Callable[..., Any]:
 def _comparison(sign: str, choose: bool = False) -> Callable[..., Any]:
     def emit(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
         if isinstance(dtype, types.Float):
-            mask = builder.fcmp_ordered(sign, a, b)
+            mask = (builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered)(sign, a, b)
         else:
             mask = (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(sign, a, b)
         return builder.select(mask, a, b) if choose else mask
@@ -299,6 +299,8 @@ def _vector_function(name: str) -> Any:
             value = args[0]
             if isinstance(vector.dtype, types.Float):
                 return _llvm(builder, name, value.type, [value.type], value)
+            if not vector.dtype.signed:
+                return value
             return _llvm(builder, "abs", value.type, [value.type], value, _FALSE)
 
         return vector(vector), emit
