@@ -41,6 +41,7 @@ class Run(NamedTuple):
     weights: Array  # (rows,)
     thresholds: Array  # (1, components)
     founders: Array  # (rows,): the row that founded each one's cluster, counted over all runs
+    indexed: int  # how many rows were free when the tree was made
     tree: Array  # (nodes, 4): component, cut, lower and upper child. ~k stands for cell k
     rows: Array  # (cells, CELL): the row in each slot
     slots: Array  # (rows,): the flat slot of each row
@@ -89,6 +90,7 @@ def first_near(
                 handed_on[number - 1].acquire()
                 _offer(run, search, founded[earlier])
                 handed_on[number].release()
+                run = _thinned(run)
             founded.append(_found(run, search))
         finally:
             handed_on[number].release(len(runs))  # after an error, too, or the next would hang
@@ -121,9 +123,11 @@ def _offer(run: Run, search: Search, clusters: Founded) -> None:
 
 def _found(run: Run, search: Search) -> Founded:
     """The clusters that the free rows of a run make among themselves."""
-    rows = np.flatnonzero(np.unpackbits(run.free.view(np.uint8), bitorder="little")[run.slots])
+    rows = _free_rows(run)
     means, weights = run.vectors[rows], run.weights[rows, None].astype(float)
-    clusters = Founded(means, np.hstack([weights * means, weights]), run.first + rows)
+    clusters = Founded(
+        means, np.hstack([weights * means, weights]), run.first + rows.astype(np.int64)
+    )
     _offer(run, search, clusters)
     kept = run.founders[rows] == clusters.founders
     return Founded(*(array[kept] for array in clusters))
@@ -141,42 +145,66 @@ def _blank_search(rows: int, components: int) -> Search:
     )
 
 
-def _indexed(first: int, vectors: Array, weights: Array, thresholds: Array, founders: Array) -> Run:
+def _free_rows(run: Run) -> Array:
+    return np.sort(run.rows[np.unpackbits(run.free.view(np.uint8), 1, bitorder="little") > 0])
+
+
+def _thinned(run: Run) -> Run:
+    """Once most rows are taken, an index of the others is smaller, and so quicker."""
+    if np.bitwise_count(run.free).sum() >= run.indexed // 2 or len(run.rows) <= 2:
+        return run
+    return _indexed(
+        run.first, run.vectors, run.weights, run.thresholds, run.founders, _free_rows(run)
+    )
+
+
+def _indexed(
+    first: int, vectors: Array, weights: Array, thresholds: Array, founders: Array,
+    free_rows: Array | None = None,
+) -> Run:  # fmt: skip
     count, components = vectors.shape
-    bins = near.binned(vectors) >> SHIFT
-    tree, cells = _plant(vectors, bins, thresholds)
-    rows, slots = np.zeros((len(cells), CELL), np.int32), np.empty(count, np.int32)
-    for number, members in enumerate(cells):
+    tree = _Tree(vectors, thresholds)
+    tree.grow(np.arange(count, dtype=np.int32) if free_rows is None else free_rows)
+    sizes = np.array([len(members) for members in tree.cells])
+    rows, slots = np.zeros((len(sizes), CELL), np.int32), np.empty(count, np.int32)
+    for number, members in enumerate(tree.cells):
         rows[number, : len(members)] = members
         slots[members] = number * CELL + np.arange(len(members))
-    below = aligned((len(cells), components, BINS + 1, WORDS), np.uint64)
-    free = aligned((len(cells), WORDS), np.uint64)
-    _fill(bins, rows, np.array([len(members) for members in cells]), below, free)
-    return Run(first, vectors, weights, thresholds, founders, tree, rows, slots, below, free)
+    below = aligned((len(sizes), components, BINS + 1, WORDS), np.uint64)
+    free = aligned((len(sizes), WORDS), np.uint64)
+    _fill(tree.bins, rows, sizes, below, free)
+    nodes = np.array(tree.nodes, np.int32)
+    return Run(
+        first, vectors, weights, thresholds, founders,
+        indexed=int(sizes.sum()), tree=nodes, rows=rows, slots=slots, below=below, free=free,
+    )  # fmt: skip
 
 
-def _plant(vectors: Array, bins: Array, thresholds: Array) -> tuple[Array, list[Array]]:
-    """A k-d tree, whose last node is its root, and the rows of each of its cells."""
-    nodes: list[tuple[int, int, int, int]] = []
-    cells: list[Array] = []
-    components = vectors.shape[1]
-    span, counts = blank_span(components), np.empty((components, 3, BINS + 1), np.int32)
+class _Tree:
+    """A k-d tree in the making. Its last node is its root."""
 
-    def grow(rows: Array, depth: int) -> int:
+    def __init__(self, vectors: Array, thresholds: Array) -> None:
+        self.vectors, self.thresholds = vectors, thresholds
+        self.bins = near.binned(vectors) >> SHIFT
+        self.nodes: list[tuple[int, int, int, int]] = []
+        self.cells: list[Array] = []  # the rows of each
+
+    def grow(self, rows: Array, depth: int = 0) -> int:
+        """Add a subtree for these rows, and return its node."""
         if len(rows) <= CELL and depth:
-            cells.append(rows)
-            return ~(len(cells) - 1)
-        component, cut = _best_cut(vectors, bins, thresholds, rows, span, counts)
+            self.cells.append(rows)
+            return ~(len(self.cells) - 1)
+        components = self.vectors.shape[1]
+        span, counts = blank_span(components), np.zeros((components, 3, BINS + 1), np.int32)
+        component, cut = _best_cut(self.vectors, self.bins, self.thresholds, rows, span, counts)
         if cut and depth < DEPTH:
-            lower = bins[rows, component] < cut
-            halves = [rows[lower], rows[~lower]]
+            below = self.bins[rows, component] < cut
+            halves = [rows[below], rows[~below]]
         else:  # a cut of 0 sends a search both ways
             cut, halves = 0, np.array_split(rows, 2)
-        nodes.append((component, cut, grow(halves[0], depth + 1), grow(halves[1], depth + 1)))
-        return len(nodes) - 1
-
-    grow(np.arange(len(vectors), dtype=np.int32), 0)
-    return np.array(nodes, np.int32), cells
+        lower, upper = (self.grow(half, depth + 1) for half in halves)
+        self.nodes.append((component, cut, lower, upper))
+        return len(self.nodes) - 1
 
 
 @inline
@@ -193,9 +221,10 @@ def _span(means: Array, m: int, thresholds: Array, span: Array) -> None:
 def _best_cut(
     vectors: Array, bins: Array, thresholds: Array, rows: Array, span: Array, counts: Array
 ) -> tuple[int, int]:
-    """The component and bin that part the most pairs of a box and a row; bin 0 if none does."""
-    for k in range(counts.size):
-        counts.flat[k] = 0
+    """The component and bin that part the most pairs of a box and a row; bin 0 if none does.
+
+    `counts` takes, for each component, histograms of the rows, the boxes' starts and their ends.
+    """
     size = 0
     for k in range(0, len(rows), len(rows) // SAMPLE + 1):
         _span(vectors, rows[k], thresholds, span)
