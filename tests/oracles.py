@@ -48,6 +48,17 @@ def count_near(means, vectors, thresholds):
     return np.array([near(mean, vectors, thresholds).sum() for mean in means])
 
 
+def local_maxima(scores):
+    """The (row, column) of each finite score that beats its earlier neighbours and ties or beats
+    its later ones."""
+    padded = np.pad(scores, 1, constant_values=-np.inf)
+    return [
+        (y, x)
+        for y, x in np.argwhere(np.isfinite(scores)).tolist()
+        if padded[y : y + 3, x : x + 3].argmax() == 4
+    ]
+
+
 def halves(image, spec):
     """The pixels of a ranklet's T and C."""
     kind, x, y, w, h = spec

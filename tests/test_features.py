@@ -130,16 +130,22 @@ def test_grey_values_and_tomographies_are_means_over_their_supports():
     np.testing.assert_allclose(measurements.measure(images, specs).T, expected, atol=1e-6)
 
 
-def test_scanned_votes_equal_those_of_each_window_and_stop_at_the_bound():
+@pytest.mark.parametrize("restart", [0, 5])
+def test_scanned_votes_equal_those_of_each_window_and_stop_at_the_bound(restart):
+    # Windows differ in their range of grey levels, and have ties.
     rng, image = np.random.default_rng(0), noise((60, 230), levels=9)
+    image += (np.arange(230) * np.linspace(0, 1, 60)[:, None]).astype(np.uint8)
+    image[rng.random(image.shape) < 0.002] = 255
     specs, votes = rng.permutation(ranklet_pool.pool((19, 19)))[:12], rng.normal(size=(12, 32))
     windows = np.lib.stride_tricks.sliding_window_view(image, (19, 19))[::2, ::2]
     bins = np.minimum((ranklets.ranklets(windows.reshape(-1, 19, 19), specs) + 1) * 16, 31).astype(
         int
     )
     running = votes[np.arange(12), bins].cumsum(1)
+    if restart:
+        running[:, restart:] -= running[:, restart - 1, None]
     expected = np.where((running >= -2).all(1), running[:, -1], -np.inf)
-    found = ranklets.scan_votes(image, (19, 19), 2, specs, votes, np.full(12, -2))
+    found = ranklets.scan_votes(image, (19, 19), 2, specs, votes, np.full(12, -2), restart)
     assert np.isinf(expected).any() and np.isfinite(expected).any()
     np.testing.assert_allclose(found.ravel(), expected, atol=1e-4)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import oracles
 import pytest
@@ -8,9 +10,13 @@ from skimage import data
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
 
+from texkit.base import parallel
 from texkit.features.pyramid import Transform
+from texkit.geometry.detections import Detections
+from texkit.geometry.warp import Mipmap
 from texkit.learn import svm
 from texkit.models.texture import merging, near, parzen, pruning
+from texkit.models.texture.base import Shortlist
 from texkit.models.texture.clustering import cluster
 from texkit.models.texture.mixture import VARIANCE_FLOOR, Mixture
 from texkit.models.texture.models import ClusterModel
@@ -84,6 +90,31 @@ def test_clustering_is_exact_across_cells_and_runs(monkeypatch):
     np.testing.assert_allclose(ours.means, means, 1e-4, 1e-4)
 
 
+@given(
+    st.integers(0, 999), st.sampled_from([1, 3, 14, 40]), st.floats(0, 1.1), st.integers(1, 1300)
+)
+def test_clustering_is_exact_on_any_data(seed, components, top, count):
+    rng = np.random.default_rng(seed)
+    kinds = rng.normal(size=(rng.integers(1, 60), components)) * 10 ** rng.uniform(-1, 3)
+    blur = rng.normal(1, rng.choice([0, 0.1, 1]), (count, components))
+    vectors = (rng.choice(kinds, count) * blur).astype(np.float32)
+    limits = rng.uniform(top / 2, top, components).astype(np.float32)
+    _, counts = oracles.cluster_vectorised(vectors, limits)
+    np.testing.assert_array_equal(cluster(vectors, limits).populations, counts)
+
+
+def test_clustering_does_not_depend_on_the_runs_or_the_threads(monkeypatch):
+    vectors, limits = pyramids(0, slice(40)).parent_vectors(), TRANSFORM.per_component([0.6])
+    vectors[5000:9000] = 0  # more equal rows than a cell holds
+    results = []
+    for jobs, first in (1, len(vectors)), (3, 100):
+        monkeypatch.setattr(parallel, "jobs", jobs)
+        monkeypatch.setattr(merging, "FIRST_RUN", first)
+        results.append(cluster(vectors, limits))
+    assert results[0].populations.max() >= 4000
+    np.testing.assert_array_equal(results[0].means, results[1].means)
+
+
 def test_pruning_keeps_the_best_supported_clusters_that_pass_equation_4_4(parts):
     sets, classes, _, model = parts
     for side, (own, keep) in enumerate(((model.in_class, 150), (~model.in_class, 50))):
@@ -128,6 +159,93 @@ def test_learned_weights_separate_the_classes_and_their_evidence_adds_up(parts, 
     assert faces.min() > others.max()
     evidence = model.evidence(samples.faces()[0][:1], "bernoulli")
     assert evidence.sum() + model.learned.bias == pytest.approx(faces[0], abs=1e-4)
+
+
+def test_a_one_class_model_is_the_mixture_of_its_largest_clusters(parts):
+    model, image = replace(parts[1][0], largest=30), samples.faces()[0][50:51, None]
+    largest = model.clusters[np.argsort(-model.clusters.populations, kind="stable")[:30]]
+    densities = reference_mixture(largest).score_samples(TRANSFORM(image).parent_vectors())
+    assert model.score(image, "mixture")[0] == pytest.approx(densities.mean(), 1e-4)
+    evidence = model.evidence(image[0], "mixture")
+    np.testing.assert_allclose(evidence.ravel(), densities - densities.mean(), 1e-3, 1e-2)
+
+
+@pytest.mark.parametrize(("method", "neutral"), [("bernoulli", 0), ("mixture", 0.5)])
+def test_evidence_is_what_each_pixel_says(parts, method, neutral):
+    model, image = parts[3], samples.faces()[0][50:51, None]
+    votes = model.score_vectors(TRANSFORM(image).parent_vectors(), method).reshape(25, 25)
+    assert votes.std() > 0.1
+    np.testing.assert_allclose(model.evidence(image[0], method), votes - neutral, atol=1e-5)
+
+
+def near_clusters(model, vectors):
+    return np.array([oracles.near(vector, model.centres, T) for vector in vectors])
+
+
+def test_root_counts_and_responses_come_from_the_near_vectors(parts):
+    model, image = replace(parts[3], grid=2), samples.faces()[0][:1, None]
+    hits = near_clusters(model, TRANSFORM(image).parent_vectors()).reshape(25, 25, -1)
+    halves = slice(13), slice(13, 25)
+    counts = np.concatenate([hits[y, x].sum((0, 1)) for y in halves for x in halves])
+    np.testing.assert_allclose(
+        model.root_counts(TRANSFORM(image))[0], 255 * np.sqrt(counts * 4 / 625), atol=0.5
+    )
+    busiest = hits.sum((0, 1)).argmax()
+    responses = sorted(model.responses(image[0], busiest).tolist())
+    assert responses == np.argwhere(hits[..., busiest]).tolist()
+
+
+@pytest.mark.parametrize("grid", [None, 2])
+def test_the_search_sums_the_votes_in_each_window(parts, grid):
+    model = pruning.learn_weights(parts[3], parts[2], grid) if grid else parts[3]
+    level = np.vstack([np.hstack(samples.faces()[side][50:53]) for side in (0, 1)])[None]
+    vectors = replace(TRANSFORM, contrast="normalise")(level[None], (25, 25)).parent_vectors()
+    hits = near_clusters(model, vectors.reshape(50, 75, -1)[::2, ::2].reshape(25 * 38, -1))
+    weights = model.learned.weights if grid else np.tile(model.log_odds, 4)
+    votes = (hits @ weights.reshape(4, -1).T.astype(float)).reshape(25, 38, 2, 2)
+    sums = np.zeros((13, 26))
+    for y, x, j, i in np.ndindex(13, 26, 12, 12):
+        sums[y, x] += votes[y + j, x + i, j // 6, i // 6]
+    expected = oracles.local_maxima(sums.astype(np.float32))
+    centres, scores = model.search(level, "bernoulli", False)
+    assert len(expected) > 3
+    assert centres.tolist() == [[2 * x + 12.5, 2 * y + 12.5] for y, x in expected]
+    np.testing.assert_allclose(scores, [sums[place] for place in expected], 1e-5)
+
+
+def test_the_shortlist_grows_with_the_photo_and_drops_near_copies():
+    centres = np.column_stack([np.repeat(np.arange(500) * 30, 2), np.tile([0, 1], 500)])
+    proposed = Detections.of(centres, 25, scores=-np.arange(1000))
+    for pixels, count in (100, 64), (50_000, 100), (10**7, 250):
+        assert Shortlist()(proposed, pixels).scores.tolist() == list(range(0, -2 * count, -2))
+    assert len(Shortlist(most=70)(proposed, 10**7)) == 70
+
+
+def test_the_best_proposals_are_scored_as_crops(parts):
+    model, crops = replace(parts[3], shortlist=Shortlist(fewest=2)), samples.faces()[0][50:53]
+    proposed = Detections.of([(12.5 + 25 * k, 12.5) for k in range(3)], 25, scores=[2, 1, 3])
+    found = model.verify(Mipmap(np.hstack(crops)[None]), proposed, "bernoulli")
+    assert found.scores.tolist() == model.score(crops[[2, 0], None], "bernoulli").tolist()
+
+
+@pytest.mark.parametrize("method", ["bernoulli", "mixture"])
+@pytest.mark.parametrize("intruder", [False, True])
+def test_the_threshold_is_above_all_backgrounds_and_a_quarter_of_objects(parts, method, intruder):
+    objects, others = (patches[:8, None] for patches in samples.faces())
+    scores = parts[3].score(objects, method)
+    if intruder:
+        others = np.vstack([others, objects[[scores.argmax()]]])
+    examples = (lambda: [TRANSFORM(objects)], lambda: [TRANSFORM(others)])
+    expected = scores.max() if intruder else np.quantile(scores, 0.25)
+    assert pruning.calibrate(parts[3], examples).threshold(method) == pytest.approx(expected)
+
+
+def test_an_update_moves_the_mixtures_threshold_with_the_objects_scores(parts):
+    model, objects = pruning.calibrate(parts[3], parts[2]), samples.faces()[0][:12, None]
+    updated = pruning.update(model, (lambda: [pyramids(0, slice(30, 70))], list))
+    drift = (updated.score(objects, "mixture") - model.score(objects, "mixture")).mean()
+    moved = updated.threshold("mixture") - model.threshold("mixture")
+    assert abs(drift) > 0.005 and moved == pytest.approx(drift, rel=0.3)
 
 
 def test_an_update_adds_to_the_counts_and_pools_the_members(parts):
@@ -210,6 +328,23 @@ def test_synthesis_is_neither_a_tiling_nor_noise(name):
         assert statistic(made) == pytest.approx(statistic(source), rel=0.25)
     np.testing.assert_array_equal(synthesise([source], (256, 200)), made)
     assert (synthesise([source], (256, 200), seed=1) != made).mean() > 0.5
+
+
+def test_synthesis_keeps_the_sources_histogram():
+    source = data.gravel()[:64, :64]
+    np.testing.assert_array_equal(
+        np.sort(synthesise([source], (64, 64), [0.7]), None), np.sort(source, None)
+    )
+
+
+def test_more_draws_leave_fewer_seams():
+    source = data.brick()[:128, :128]
+
+    def roughness(draws):
+        made = synthesise([source], (192, 192), draws=draws).astype(int)
+        return np.diff(made, axis=0).std() / np.diff(source.astype(int), axis=0).std()
+
+    assert roughness(200) < 0.8 * roughness(1)
 
 
 def test_a_threshold_at_the_finest_scale_changes_the_detail_only():
