@@ -1,16 +1,15 @@
-"""Video, streaming, and a Dask cluster on this machine."""
+"""Streaming, and a Dask cluster on this machine."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
 from itertools import count, islice
-from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
 import pytest
-import samples
 from conftest import refused, tk
 from distributed import Client
 
@@ -20,21 +19,6 @@ from texkit.io.sources import Source
 
 pytestmark = pytest.mark.usefixtures("here")
 SCAN = "scan v1/detector.zarr.zip"
-
-
-def test_video_rows_name_their_frame(trained):
-    rng, frames = np.random.default_rng(0), []
-    ground = samples.background(rng, (208, 160))
-    for k in range(5):
-        samples.paste_arrow(frame := ground.copy(), (20 + 25 * k, 50, 48, 48), rng)
-        frames.append(frame)
-    iio.imwrite("clip.mp4", np.array(frames), plugin="pyav", codec="mpeg4")
-    rows = tk("scan", trained, "clip.mp4").rows
-    assert [(int(row["frame"]), round((float(row["x"]) - 20) / 25)) for row in rows] == [
-        (k, k) for k in range(5)
-    ]
-    Path("broken.mp4").write_bytes(Path("clip.mp4").read_bytes()[:500])
-    assert "broken.mp4" in refused(f"{SCAN} broken.mp4")
 
 
 def test_a_map_is_ordered_and_reads_only_a_little_ahead(monkeypatch):
@@ -93,6 +77,10 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_dies(cluster):
         assert early + process.stdout.read() == tk(f"{SCAN} --all", stdin="".join(names)).out
     assert process.returncode == 0
     assert "missing.png" in refused(f"{SCAN} missing.png --scheduler {address}")
+    shutil.copy("brick.png", "only-a-worker-reads.png")
+    os.link("only-a-worker-reads.png", "linked.tsv")
+    line = f"{SCAN} -o linked.tsv --scheduler {address}"
+    assert "is an input" in refused(line, stdin="only-a-worker-reads.png")
 
 
 def test_a_photo_is_a_task_of_its_own_but_patches_share_one():

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import samples
+import tifffile
 from conftest import tk
 from PIL import Image
 
@@ -121,6 +122,23 @@ def test_a_full_standard_output_is_one_line(line):
     assert result.returncode == 1 and len(errors(result)) == 1 and "No space left" in result.stderr
 
 
+@pytest.mark.parametrize("line", ["tk-crop faces-few", "tk-info v1/detector.zarr.zip"])
+def test_a_closed_standard_output_matters_only_if_the_result_goes_there(line):
+    result = shell(f"{line} >&-")
+    assert result.returncode == 1 and errors(result) == [
+        f"{line.split()[0]}: standard output: is closed"
+    ]
+    assert shell(f"{line} -o result.zip <&- >&- 2>&-").returncode == 0
+    assert Path("result.zip").stat().st_size
+
+
+def test_a_list_on_redirected_standard_input_is_an_input():
+    Path("list.txt").write_text("brick.png\n")
+    result = shell("tk-score v1/detector.zarr.zip -o list.txt < list.txt")
+    assert result.returncode == 1 and "list.txt: is an input" in result.stderr
+    assert Path("list.txt").read_text() == "brick.png\n"
+
+
 def test_two_tools_share_a_cold_compile_cache():
     cold = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").absolute())}
     first = shell("tk-pyramid faces-few > a & tk-pyramid faces-few > b && wait $!", env=cold)
@@ -145,12 +163,34 @@ def peak_megabytes(line):
     )
 
 
+def save_rgba(photo):
+    photo.convert("RGBA").save("large.png", compress_level=1)
+    return "large.png"
+
+
+def save_float(photo):
+    tifffile.imwrite("large.tif", np.asarray(photo.convert("L")) / np.float32(255))
+    return "large.tif"
+
+
+def save_deep_colour(photo):
+    tifffile.imwrite("large.tif", np.asarray(photo) * np.uint16(16))
+    return "large.tif"
+
+
+def save_jpeg(photo):
+    photo.save("large.jpg")
+    return "large.jpg"
+
+
 @linux_only
-def test_a_64_megapixel_photo_scans_in_under_a_gigabyte():
+@pytest.mark.parametrize("save", [save_jpeg, save_rgba, save_float, save_deep_colour])
+def test_a_64_megapixel_photo_scans_in_under_a_gigabyte(save):
     photo = samples.photos()[0].resize((1024, 1024)).resize((8192, 8192), Image.Resampling.NEAREST)
     samples.paste_arrow(photo, (5100, 7000, 56, 56), np.random.default_rng(0))
-    photo.save("large.jpg")
-    assert peak_megabytes("tk-scan v1/detector.zarr.zip large.jpg -o found.tsv") < 1000
+    name = save(photo)
+    assert peak_megabytes(f"tk-scan v1/detector.zarr.zip {name} -o found.tsv") < 1000
+    os.remove(name)
     rows = [line.split("\t") for line in Path("found.tsv").read_text().splitlines()[1:]]
     assert any(abs(float(row[1]) - 5100) < 9 and abs(float(row[2]) - 7000) < 9 for row in rows)
 

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from texkit import InputError
 from texkit.io import store
 from texkit.io.writer import Writer, open_sink
 
@@ -98,3 +100,19 @@ def test_a_rerun_replaces_a_store_whole_with_a_fresh_time(folder):
 def test_a_swap_killed_between_its_renames_is_undone(folder):
     folder.rename(".p.zarr.old")
     assert "pyramids" in tk("info p.zarr").out
+
+
+def test_a_wrong_byte_anywhere_in_a_zip_is_one_line_or_harmless():
+    with open_sink("a.zarr.zip") as sink:
+        writer = Writer(sink, "patches", [])
+        writer.append("values", np.arange(4))
+        writer.finish()
+    whole, refusals = Path("a.zarr.zip").read_bytes(), 0
+    directory = whole.index(b"PK\x01\x02")
+    for place, flip in product([*range(4, 60), *range(directory, len(whole))], [1, 8, 255]):
+        Path("b.zip").write_bytes(whole[:place] + bytes([whole[place] ^ flip]) + whole[place + 1 :])
+        try:
+            assert store.Store("b.zip").read("values").tolist() == [0, 1, 2, 3]
+        except InputError:
+            refusals += 1
+    assert refusals > 100

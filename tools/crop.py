@@ -1,10 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 from . import options
 from .command import Command
-from .output import step, store_output
+from .output import store_output
 
 
 @Command
@@ -47,16 +48,16 @@ def main(
       tk-crop scenes/ --random 1000 | tk-pyramid > backgrounds.zarr.zip
     """
     from texkit.io.inputs import Reading
-    from texkit.io.sources import histories, open_inputs
-    from texkit.workflows.patches import plan_patches
+    from texkit.io.sources import open_inputs
+    from texkit.workflows.patches import make_patches
 
-    sources = open_inputs(inputs, "images or boxes", Reading(part, input_format))
-    plan = plan_patches(sources, options.parse_size(size), label, random, seed, skip_bad)
-    if output not in (None, "-") and not str(output).rstrip("/").endswith((".zarr", ".zip")):
-        plan.save_pictures(str(output))
-        return
-    settings = {"size": plan.size, "random": random, "label": label, "seed": seed}
-    with store_output(
-        output, "patches", step("tk-crop", *histories(sources), **settings)
-    ) as writer:
-        plan.save_store(writer)
+    make_patches(
+        open_inputs(inputs, "images or boxes", Reading(part, input_format)),
+        output,
+        partial(store_output, output),
+        size=options.parse_size(size),
+        label=label,
+        random=random,
+        seed=seed,
+        skip_bad=skip_bad,
+    )

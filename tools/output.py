@@ -1,7 +1,7 @@
 """Writing a tool's result without harming its input or a terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,6 @@ if TYPE_CHECKING:
     from texkit.io.writer import Writer
 
 COUNTED = {"names": "images", "clusters/means": "clusters", "specs": "measurements"}
-
-
-def step(tool: str, *earlier: Sequence[dict[str, Any]], **settings: Any) -> list[dict[str, Any]]:
-    """The history of a store that this tool makes from others."""
-    return [*(entry for past in earlier for entry in past), {"tool": tool, "settings": settings}]
 
 
 @contextmanager

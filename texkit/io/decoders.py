@@ -36,6 +36,8 @@ def _is_tiff(path: str) -> bool:
 
 
 def _limit(width: int, height: int) -> None:
+    if min(width, height) < 1:
+        raise ValueError("the picture has no area")
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
 
@@ -205,7 +207,11 @@ def _raster(page: Any) -> Raster:
         raise ValueError("the TIFF holds no plain picture")
     # Channels come first or last, as the file keeps them in planes or not.
     planes, _, height, width, samples = page.shaped
-    values = page.asarray(maxworkers=1, buffersize=1 << 24).reshape(planes, height, width, samples)
+    if len(page.dataoffsets) == 1 and page.compression != 1 and not page.is_tiled:
+        values = next(page.segments())[0]  # one strip: `asarray` would hold the picture twice
+    else:
+        values = page.asarray(maxworkers=1, buffersize=1 << 24)
+    values = np.reshape(values, (planes, height, width, samples))
     values = np.moveaxis(values[..., 0], 0, -1) if planes > 1 else values[0]
     if kind == "PALETTE":
         return Raster(page.colormap.T[values[..., 0]], orientation=orientation)

@@ -1,7 +1,8 @@
 """The one rule that turns deep pixels (wide integers, signed values, floats) into bytes.
 
-A byte is (value - black) / step. The step climbs in factors of 4, as the depths of cameras do, so
-that frames with different contents get the same scale and noise is never stretched to fit.
+A byte is (value - black) / step. Black is 0 and the step is that of the camera's depth, unless an
+offset would cost the picture its detail. Steps are powers of 2, so that frames with different
+contents get the same scale, and noise is never stretched to fit.
 """
 
 import math
@@ -15,7 +16,7 @@ from texkit.base.types import Array
 BLOCK = 3  # pixels a side: a defect of the sensor is smaller, and an object is not
 BLOCKS = 128**2  # that are measured, at most
 STRAYS = 0.001  # the share of the pixels, at either end, that may be hot or dead
-SATURATED = (1, 255, 1023, 4095, 16383)  # a sensor's white, and so no code for missing data
+SATURATED = (1, 1023, 4095, 16383)  # a sensor's white, and so no code for missing data
 OVERSHOOT = 1.25  # floats up to this are meant to run from 0 to 1
 UNDERSHOOT = 0.1  # of the brightest value: how far noise may reach below a black of 0
 
@@ -46,21 +47,26 @@ class Levels:
 
     def scale(self) -> tuple[float, float]:
         """The value that becomes black, and the values to a grey level."""
-        span, reach = self.high - self.low, max(self.high, -self.low)
+        step, span = self._step_of_depth(), self.high - self.low
         signed = self.low < -UNDERSHOOT * self.high
-        # Values that are all multiples of 16 come from a wider range, however dim this frame is.
-        finest = self.unit * _power_of_4(self.spacing) if self.spacing else 0
-        step = self.unit if self.unit < 1 else max(_holding(reach, self.unit), finest, self.unit)
-        # An offset leaves few grey levels, or lifts the picture just into the next depth.
-        offset = span < 32 * step or (span < 64 * step and self.high < 128 * step)
-        if not signed and (self.blank or not offset):
-            return 0, step
-        if not self.blank:
-            step = max(_holding(span, self.unit), finest)
-        if not signed and self.high < 256 * step:
+        flattened = span < 64 * step  # as by an offset: the next finer depth would hold it
+        if not self.blank and (signed or flattened):
+            step = max(self.unit * _step_for(span / self.unit), self._finest_step())
+        if not signed and (self.high < 256 * step or self.blank or not flattened):
             return 0, step
         # Mid-grey goes to the median, which a passing object hardly moves, if all the rest fits.
         return min(max(self.median - 128 * step, self.high - 255 * step), self.low), step
+
+    def _step_of_depth(self) -> float:
+        """That of floats from 0 to 1; or of 8, 10, 12, ... bits, whichever is the first to fit."""
+        if self.unit < 1:
+            return self.unit
+        extra_bits = max(int(max(self.high, -self.low)).bit_length() - 8, 0)
+        return max(2.0 ** (extra_bits + extra_bits % 2), self._finest_step())
+
+    def _finest_step(self) -> float:
+        """Values that are all multiples of 16 come from a wide range, however dim this frame is."""
+        return self.unit * 2.0 ** math.floor(math.log2(self.spacing)) if self.spacing else 0
 
 
 def measure(values: Array) -> Levels:
@@ -132,11 +138,6 @@ def _spacing(distinct: Array) -> float:
     return 1 if few else max(float(np.gcd.reduce(np.diff(whole).astype(np.int64))), 1)
 
 
-def _holding(span: float, unit: float) -> float:
-    """The finest step at which 256 grey levels hold so wide a span of values."""
-    return 4 * unit * _power_of_4(span / unit / 256) if span > 0 else unit
-
-
-def _power_of_4(number: float) -> float:
-    """The largest that is not above the number."""
-    return 4.0 ** math.floor(math.log2(number) / 2)
+def _step_for(span: float) -> float:
+    """The least power of 2 at which 256 grey levels hold so wide a span of values."""
+    return 2.0 ** (math.floor(math.log2(span / 256)) + 1)

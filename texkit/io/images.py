@@ -25,7 +25,8 @@ __all__ = ["SUFFIXES", "BadImage", "is_image"]
 
 SUFFIXES = IMAGES
 # What the decoders raise for a damaged file.
-DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, struct.error)
+DAMAGE: tuple[type[Exception], ...] = (OSError, SyntaxError, ValueError, EOFError, struct.error)
+DAMAGE += (RuntimeError, LookupError, TypeError, ArithmeticError)
 
 
 def read_image(path: str, colour: bool = True, page: int | None = None) -> Array:

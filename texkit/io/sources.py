@@ -110,11 +110,8 @@ def open_inputs(
     return [Input(name, expected, reading) for name in names or ["-"]]
 
 
-def find_images(inputs: Iterable[Input], frames: str | None = None) -> Iterator[Source]:
+def find_images(inputs: Iterable[Input]) -> Iterator[Source]:
     """Every image of the inputs, in order, for a tool that takes one picture from a file."""
-    if frames:
-        yield from find_frames(list(inputs), frames == "colour").sources
-        return
     for source, name in _entries(inputs):
         if name is None and source.is_store:
             yield from _patches(source)

@@ -87,6 +87,9 @@ class Store:
         sizes = [size for key, size in self._files.sizes.items() if key.startswith(f"{name}/c")]
         if len(sizes) < array.nchunks or sum(sizes) < array.size:
             raise InputError(f"{self.name}: {name} declares shape {array.shape}, but holds less")
+        for place in np.ndindex(array.cdata_shape):
+            if (key := f"{name}/{array.metadata.encode_chunk_key(place)}") not in self._files.sizes:
+                raise ValueError(f"it lacks {key}")
         return array
 
     def read(self, name: str, rows: slice = slice(None)) -> Array:

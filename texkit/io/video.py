@@ -19,9 +19,7 @@ from texkit.io.containers import MATROSKA, is_cut_off
 from texkit.io.depth import Levels, measure, to_bytes
 from texkit.io.faults import BadImage
 from texkit.io.raster import upright
-from texkit.io.suffixes import is_video, suffix_of
-
-__all__ = ["is_video"]
+from texkit.io.suffixes import suffix_of
 
 PIPED = "-"  # the name of the video on standard input
 # How the streams begin that ffmpeg writes to a pipe, and its name for each.

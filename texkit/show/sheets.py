@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -41,6 +42,20 @@ def contact_sheet(images: Named) -> Figure:
     for panel, (name, pixels) in zip(axes, images, strict=False):
         picture(panel, pixels)
         _caption(panel, name, 16)
+    return drawing
+
+
+def stacked(figures: dict[str, Figure]) -> Figure:
+    """Several figures as one, each under its title."""
+    rendered = []
+    for title, each in figures.items():
+        each.suptitle(literal(title), weight="bold")
+        canvas = FigureCanvasAgg(each)
+        canvas.draw()
+        rendered.append(np.array(canvas.buffer_rgba()))
+    whole = np.vstack(rendered)
+    drawing = Figure((whole.shape[1] / each.dpi, whole.shape[0] / each.dpi), dpi=each.dpi)
+    drawing.figimage(whole)
     return drawing
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +18,8 @@ from texkit.io.inputs import Input
 from texkit.io.mapping import BATCH, map_images
 from texkit.io.pictures import new_pictures
 from texkit.io.regions import region_name
-from texkit.io.sources import Source, find_images
-
-if TYPE_CHECKING:
-    from texkit.io.writer import Writer
+from texkit.io.sources import Source, find_images, histories
+from texkit.workflows.history import Output, step
 
 RANDOM_SIZE = (32, 32)
 
@@ -36,27 +33,12 @@ class Plan:
     colour: bool
     skip_bad: bool
 
-    @property
-    def names(self) -> list[str]:
-        return [name for job in self.jobs for name in _names(job)]
-
     def cut(self) -> Iterator[tuple[str, Array, Size]]:
         """Each patch's name, its pixels, and its size before it was resized."""
         batch = BATCH if self.jobs[0][1] is None else 1
         parts = map_images(self._cut, self.jobs, self.skip_bad, batch=batch)
         for part in track(parts, "cutting", len(self.jobs)):
             yield from part
-
-    def save_store(self, writer: "Writer") -> None:
-        from texkit.io.batches import write_patch
-
-        for patch in self.cut():
-            write_patch(writer, *patch)
-
-    def save_pictures(self, folder: str) -> None:
-        with new_pictures(folder) as pictures:
-            for name, pixels, _ in self.cut():
-                write_image(pictures.path_for(name), pixels)
 
     def _cut(self, job: Example) -> list[tuple[str, Array, Size]]:
         source, boxes = job
@@ -142,3 +124,30 @@ def plan_patches(
         size = round(width), round(height)
     colour = any(has_colour for *_, has_colour in peeked)
     return Plan([job for job in jobs if job[1] != []] + bad, size, colour, skip_bad)
+
+
+def make_patches(
+    inputs: list[Input],
+    output: str | None,
+    store: Output,
+    *,
+    size: Size | None,
+    label: str | None,
+    random: int | None,
+    seed: int,
+    skip_bad: bool,
+) -> None:
+    """Cut patches into the store; or, if the output has no store's name, into a folder of PNGs."""
+    plan = plan_patches(inputs, size, label, random, seed, skip_bad)
+    if output and output != "-" and not output.rstrip("/").endswith((".zarr", ".zip")):
+        with new_pictures(output) as pictures:
+            for name, pixels, _ in plan.cut():
+                write_image(pictures.path_for(name), pixels)
+        return
+
+    from texkit.io.batches import write_patch
+
+    settings = {"size": plan.size, "random": random, "label": label, "seed": seed}
+    with store("patches", step("tk-crop", *histories(inputs), **settings)) as writer:
+        for patch in plan.cut():
+            write_patch(writer, *patch)

@@ -14,8 +14,10 @@ from texkit.io.sources import Source
 from texkit.io.store import Store
 from texkit.models.texture.models import TextureModel
 from texkit.scanning.model import Model
-from texkit.show import cascade, rank, sheets, texture
+from texkit.show import cascade, normal, rank, sheets, texture
+from texkit.workflows.inspection import read_heat_maps
 from texkit.workflows.records import read_record
+from texkit.workflows.scoring import as_seen_by
 
 THUMBNAIL = 1024  # pixels across, at most
 DRAWINGS: dict[str, Callable[[Any], Figure]] = {
@@ -23,10 +25,13 @@ DRAWINGS: dict[str, Callable[[Any], Figure]] = {
     "parzen-model": texture.vectors,
     "texture-model": texture.histograms,
     "detector": cascade.weights,
+    "normal-model": normal.calibration,
 }
 
 
-def of_store(store: Store, count: int | None, feature: int | None) -> Iterator[tuple[str, Figure]]:
+def of_store(
+    store: Store, count: int | None, feature: int | None, label: str | None
+) -> Iterator[tuple[str, Figure]]:
     if store.kind == "pyramids":
         each = (
             (name, batch[k : k + 1])
@@ -35,12 +40,26 @@ def of_store(store: Store, count: int | None, feature: int | None) -> Iterator[t
         )
         yield from ((name, texture.bands(one, name)) for name, one in islice(each, count or 1))
         return
+    if store.kind == "heat-maps":
+        names, maps = zip(*islice(read_heat_maps(store), count or 12), strict=True)
+        yield "heat", normal.heat_sheet([(name, None) for name in names], maps)
+        return
     record = read_record(store)
     if store.kind in ("ranking", "rank-model"):
         drawing = rank.salient(record.specs, record.densities, record.alpha, record.mean, feature)
+    elif store.kind == "detectors":
+        drawing = _of_classes(dict(zip(record.labels, record.members, strict=True)), label)
     else:
         drawing = DRAWINGS[store.kind](record)
     yield store.kind, drawing
+
+
+def _of_classes(detectors: dict[str, Any], label: str | None) -> Figure:
+    if label is None:
+        return sheets.stacked({name: cascade.weights(each) for name, each in detectors.items()})
+    if label not in detectors:
+        raise UsageError(f"the model has no label {label}; those present: {', '.join(detectors)}")
+    return cascade.weights(detectors[label])
 
 
 def of_images(sources: Iterable[Source], count: int | None, skip_bad: bool) -> tuple[str, Figure]:
@@ -51,8 +70,10 @@ def of_evidence(
     model: Model, method: str, sources: Iterable[Source], count: int | None, skip_bad: bool
 ) -> tuple[str, Figure]:
     images = list(islice(_read(sources, model, skip_bad), count or 12))
-    planes = [to_planes(pixels[None], model.colour) for _, pixels in images]
+    planes = [to_planes(as_seen_by(model, pixels[None]), model.colour) for _, pixels in images]
     maps = [model.evidence(p[0], method) for p in planes]
+    if model.kind == "normal-model":
+        return "heat", normal.heat_sheet(images, maps)
     scores = [model.score(p, method)[0] for p in planes]
     return "evidence", sheets.evidence_sheet(images, maps, scores)
 
