@@ -5,9 +5,7 @@ from pathlib import Path
 
 import typer
 
-TOOLS = (
-    "train scan score roc calibrate show crop pyramid cluster prune rank select synth info".split()
-)
+TOOLS = "train normal scan score roc calibrate show crop pyramid cluster prune rank select synth info".split()
 PAGE = Path(__file__).with_name("commands.md")
 
 

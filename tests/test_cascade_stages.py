@@ -9,8 +9,11 @@ from conftest import GOLDEN, tk
 from PIL import Image
 
 import texkit
+from texkit.features.colour import to_planes
+from texkit.geometry.warp import Mipmap
 from texkit.models.cascade import upgrade
 from texkit.models.cascade.settings import StageThresholds, Tuning
+from texkit.scanning.options import Options
 from texkit.show import cascade as pictures
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -51,6 +54,7 @@ OFF = {
     "size_penalty": 0,
     "max_size_penalty": 0.05,
     "spare_windows": 0,
+    "pixels_per_spare": 1e9,
     "regression_floors": (-0.7,),
     "fewest_regressed": 500,
     "max_offset": 0.02,
@@ -119,8 +123,6 @@ def test_the_picture_shows_the_weights_for_and_against_and_the_votes():
 
 
 def test_evidence_adds_up_to_the_fine_score_and_lies_on_the_object():
-    from texkit.features.colour import to_planes
-
     model = replace(texkit.load(DETECTOR), trees=None)
     image = samples.background(np.random.default_rng(1), model.window)
     plain = to_planes(np.array(image)[None], True)
@@ -131,3 +133,27 @@ def test_evidence_adds_up_to_the_fine_score_and_lies_on_the_object():
         votes = model.frame.votes_by_pixel(model.fine, features)
         assert votes.sum() == pytest.approx(model.score(planes, "cascade")[0], abs=1e-4)
     assert model.evidence(arrow[0], "cascade").sum() > model.evidence(plain[0], "cascade").sum() + 1
+
+
+@pytest.mark.parametrize("options", [{}, {"rotate": 180}, {"min_size": 16}])
+def test_a_batch_of_photos_gives_what_each_gives_alone_on_any_threads(options, monkeypatch):
+    model, rng = texkit.load(DETECTOR), np.random.default_rng(1)
+    sizes = [(200, 150), (1, 1), (97, 61), (30, 140), (160, 33), (200, 150)]
+    photos = [samples.scene(rng)[0][:h, :w] for w, h in sizes] + [crowd()]
+    together = texkit.scan(model, photos, weak=True, **options)
+    for jobs in 1, 3:
+        monkeypatch.setattr("texkit.base.parallel.jobs", jobs)
+        assert [texkit.scan(model, photo, weak=True, **options) for photo in photos] == together
+    assert len(together[0]) >= 2 and not together[1]
+
+
+def test_levels_on_a_sheet_give_the_peaks_that_each_gives_alone(monkeypatch):
+    model = texkit.load(DETECTOR)
+    photo, found = Mipmap(to_planes(crowd()[None], True)[0]), []
+    for side in 1, 300, 2000:
+        monkeypatch.setattr("texkit.scanning.sheets.SIDE", side)
+        own = model.propose(photo, Options(rotate=90), threads=False)
+        found.append(np.column_stack([own.centres, own.sizes, own.angles, own.scores]))
+    assert len(found[0]) > 500
+    np.testing.assert_array_equal(found[1], found[0])
+    np.testing.assert_array_equal(found[2], found[0])

@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -22,6 +22,9 @@ from texkit.scanning.options import Options
 from texkit.workflows import gathering
 from texkit.workflows.scanning import Scanning
 from texkit.workflows.scoring import Scoring
+
+if TYPE_CHECKING:
+    from texkit.workflows.inspection import Inspection
 
 Path: TypeAlias = str | PathLike[str]
 Picture: TypeAlias = Path | Array | Image.Image
@@ -78,6 +81,39 @@ def train(
         raise InputError("there are no images to learn from")
     grounds, more = _sources(backgrounds, bgr), _sources(unlabelled, bgr)
     return training.train(pictures, choices, grounds, unlabelled=more)
+
+
+def normal(
+    good: Pictures,
+    *,
+    miss_rate: float | None = None,
+    update: Model | None = None,
+    learned: bool = True,
+    weights: Path | None = None,
+    seed: int = 0,
+    bgr: bool = False,
+) -> Model:
+    """Learn what good samples look like. The options are tk-normal's."""
+    from texkit.workflows.inspection import train_normal
+
+    old = None if update is None else _model(update)
+    return train_normal(
+        _sources(good, bgr),
+        miss_rate=miss_rate,
+        update=old,
+        seed=seed,
+        weights=weights,
+        learned=learned,
+    )
+
+
+def inspect(
+    model: Model, image: Picture, *, threshold: float | None = None, bgr: bool = False
+) -> "Inspection":
+    """The score, verdict, heat map and mask of defects of one image, by a model from `normal`."""
+    from texkit.workflows.inspection import inspect_image
+
+    return inspect_image(_model(model), _sources([image], bgr)[0], threshold)
 
 
 def load(path: Path) -> Model:

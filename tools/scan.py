@@ -67,6 +67,7 @@ def main(
             "--format",
             metavar="NAME",
             help="tsv, csv, jsonl, coco or coco-results; or, into a folder, yolo, voc or labelme. "
+            "For defects: mask, into a folder, or heat, a store. "
             "[default: tsv, or by -o's suffix]",
         ),
     ] = None,
@@ -111,5 +112,7 @@ def main(
         run.write_counts(output, form)
     elif to_label:
         run.write_doubts(output, form, to_label)
+    elif form in ("mask", "heat"):
+        run.write_maps(output, form)
     else:
         run.write_boxes(output, form, list_empty, rank)

@@ -1,8 +1,10 @@
 """An ordered map with bounded work in flight, on threads or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import islice
 from queue import SimpleQueue
 from threading import Event, Semaphore, Thread
@@ -34,6 +36,35 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from _in_order((pool.submit(function, item) for item in items), 4 * jobs)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def share(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map over a few short tasks, for which starting threads would cost as much as the work.
+
+    The caller works too, so it never waits for a helper that is busy elsewhere.
+    """
+    results: dict[int, R] = {}
+    pending = enumerate(items)
+
+    def work() -> None:
+        for number, item in pending:
+            results[number] = function(item)
+
+    helpers = [_helpers(jobs, os.getpid()).submit(work) for _ in range(min(jobs, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        deque(pending, 0)  # after an error, leave the helpers nothing
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[number] for number in range(len(items))]
+
+
+@cache
+def _helpers(jobs: int, process: int) -> ThreadPoolExecutor:
+    """A forked process inherits no threads, so it gets its own."""
+    return ThreadPoolExecutor(jobs - 1)
 
 
 def remote_imap(function: Callable[[T], R], items: Iterable[T], scheduler: str) -> Iterator[R]:

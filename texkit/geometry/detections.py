@@ -1,7 +1,8 @@
 """The one record of boxes that the algorithms work on: found ones, true ones and windows alike."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,26 @@ import numpy as np
 from texkit.base.types import Array, Size
 from texkit.geometry.boxes import Box
 
+_UNSET = np.empty(0)
 UPRIGHT = 20  # degrees; a box that is turned further is not clipped to its photo
 
 
 @dataclass(slots=True, eq=False)
 class Detections:
-    """n boxes on one image. Index it as an array, with a slice, a mask or numbers."""
+    """n boxes. Index it as an array, with a slice, a mask or numbers."""
 
     centres: Array  # (n, 2): x and y, in pixels from the top-left corner of the image
     sizes: Array  # (n, 2): width and height
     angles: Array  # (n,): degrees, anticlockwise about the centre
     scores: Array  # (n,)
     classes: Array  # (n,): places in a list of labels
+    # (n,): which of a batch of images each is on. Boxes on different ones never meet.
+    images: Array = field(default_factory=lambda: _UNSET)
 
     def __post_init__(self) -> None:
         n = len(self.scores)
+        if self.images is _UNSET:
+            self.images = np.zeros(n, np.intp)
         planar = self.centres.shape == self.sizes.shape == (n, 2)
         if not (planar and self.angles.shape == self.classes.shape == (n,)):
             raise ValueError("the arrays of a set of detections do not fit each other")
@@ -87,6 +93,7 @@ class Detections:
             self.angles[rows],
             self.scores[rows],
             self.classes[rows],
+            self.images[rows],
         )
 
     def but(
@@ -97,6 +104,7 @@ class Detections:
         angles: Array | None = None,
         scores: Array | None = None,
         classes: Array | None = None,
+        images: Array | None = None,
     ) -> "Detections":
         """The same boxes, but for the fields given."""
         return Detections(
@@ -105,6 +113,7 @@ class Detections:
             self.angles if angles is None else angles,
             self.scores if scores is None else scores,
             self.classes if classes is None else classes,
+            self.images if images is None else images,
         )
 
     @property
@@ -133,6 +142,15 @@ class Detections:
         """In order of falling score; at most `count`."""
         return self[np.argsort(-self.scores, kind="stable")[:count]]
 
+    def by_image(self, count: int) -> list["Detections"]:
+        """Those of each of so many images, in their own order, and each as if it were alone."""
+        if count == 1:
+            return [self]
+        order = np.argsort(self.images, kind="stable")
+        ends = np.searchsorted(self.images[order], np.arange(count + 1)).tolist()
+        alone = self[order].but(images=np.zeros(len(self), np.intp))
+        return [alone[start:end] for start, end in pairwise(ends)]
+
     def scaled(self, factors: Any) -> "Detections":
         """On the same image, resized by one factor, or by one across and one down."""
         return self.but(centres=self.centres * factors, sizes=self.sizes * factors)
@@ -140,9 +158,9 @@ class Detections:
     def shifted(self, offset: Any) -> "Detections":
         return self.but(centres=self.centres + offset)
 
-    def clipped(self, size: Size) -> "Detections":
-        """Cut off at the edges of an image, as labelling tools do."""
-        low = np.minimum(np.maximum(self.low, 0), (size[0] - 1, size[1] - 1))
+    def clipped(self, size: Size | Array) -> "Detections":
+        """Cut off at the edges of an image, as labelling tools do. Sizes may be (n, 2)."""
+        low = np.minimum(np.maximum(self.low, 0), np.subtract(size, 1))
         high = np.minimum(np.maximum(self.high, low + 1), size)
         turned = abs(self.angles[:, None]) > UPRIGHT
         return self.but(

@@ -28,7 +28,9 @@ def overlaps(a: Detections, b: Detections) -> Overlaps:
     def touching(rows: Array, others: Array) -> Iterator[tuple[Array, Array]]:
         if len(rows) * len(others) <= PAIRS or len(rows) == 1:
             meet = (a_low[rows, None] < b_high[others]) & (a_high[rows, None] > b_low[others])
-            i, j = np.nonzero(meet[..., 0] & meet[..., 1])
+            i, j = np.nonzero(
+                meet[..., 0] & meet[..., 1] & (a.images[rows, None] == b.images[others])
+            )
             yield rows[i], others[j]
             return
         # As in a k-d tree: halve the first set, and give each half the boxes within its bounds.

@@ -10,6 +10,7 @@ from texkit.base.types import Array
 from texkit.geometry.detections import Detections
 
 REACH = 3  # of a box's widths: a box whose centre is further across from its own is left alone
+OCTAVES = 40
 BANDS = 1 << 20  # more than any image has, of any height
 
 
@@ -38,12 +39,13 @@ class Suppression:
         n = len(found)
         groups, cells = Groups(np.full(n, -1), np.ones(n)), np.empty(n, np.int64)
         centres, sizes = plain(found.centres, float), plain(found.sizes, float)
+        images = plain(found.images, np.intp)
         # The index: boxes of each octave of height, in bands as tall as they are, in order of x.
-        octaves = _index(centres, sizes, cells)
+        octaves = _index(centres, sizes, images, cells)
         order = np.lexsort((centres[:, 0], cells))
         ranking = np.argsort(-found.scores, kind="stable")
         limits = float(self.iou), float(self.containment)
-        _suppress(centres, sizes, ranking, order, cells[order], *octaves, *limits, *groups)
+        _suppress(centres, sizes, images, ranking, order, cells[order], *octaves, *limits, *groups)
         return groups
 
 
@@ -66,19 +68,21 @@ def vote(found: Detections, groups: Groups, weights: Array) -> Detections:
 
 
 @inline
-def _cell(octave: int, y: float) -> int:
-    return octave * BANDS + min(max(int(np.floor(y / (2 << octave))), 0), BANDS - 1)
+def _cell(image: int, octave: int, y: float) -> int:
+    return (image * OCTAVES + octave) * BANDS + min(
+        max(int(np.floor(y / (2 << octave))), 0), BANDS - 1
+    )
 
 
 @kernel
-def _index(centres: Array, sizes: Array, cells: Array) -> tuple[int, int]:
+def _index(centres: Array, sizes: Array, images: Array, cells: Array) -> tuple[int, int]:
     """Each box's cell. Returns the lowest and the highest octave."""
-    lowest, highest = 40, 0
+    lowest, highest = OCTAVES, 0
     for i in range(len(cells)):
         octave = 3
-        while (2 << octave) < sizes[i, 1] and octave < 40:
+        while (2 << octave) < sizes[i, 1] and octave < OCTAVES - 1:
             octave += 1
-        cells[i] = _cell(octave, centres[i, 1])
+        cells[i] = _cell(images[i], octave, centres[i, 1])
         lowest, highest = min(lowest, octave), max(highest, octave)
     return lowest, highest
 
@@ -104,8 +108,8 @@ def _shared(centres: Array, sizes: Array, i: int, j: int, axis: int) -> float:
 
 @kernel
 def _suppress(
-    centres: Array, sizes: Array, ranking: Array, order: Array, cells: Array, lowest: int,
-    highest: int, most_iou: float, most_inside: float, leaders: Array, ious: Array,
+    centres: Array, sizes: Array, images: Array, ranking: Array, order: Array, cells: Array,
+    lowest: int, highest: int, most_iou: float, most_inside: float, leaders: Array, ious: Array,
 ) -> None:  # fmt: skip
     for i in ranking:
         if leaders[i] >= 0:
@@ -115,7 +119,9 @@ def _suppress(
         across = REACH * sizes[i, 0]
         for octave in range(lowest, highest + 1):
             down = (sizes[i, 1] + (2 << octave)) / 2
-            for cell in range(_cell(octave, y - down), _cell(octave, y + down) + 1):
+            for cell in range(
+                _cell(images[i], octave, y - down), _cell(images[i], octave, y + down) + 1
+            ):
                 for place in range(_first(centres, order, cells, cell, x - across), len(order)):
                     j = order[place]
                     if cells[place] != cell or centres[j, 0] >= x + across:

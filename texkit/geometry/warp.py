@@ -1,6 +1,9 @@
 """Resampling a photo at any place, size and angle: scan levels and patches alike."""
 
 import math
+from collections.abc import Sequence
+from copy import copy
+from itertools import accumulate
 
 import numpy as np
 
@@ -28,10 +31,30 @@ class Mipmap:
             width, height = (width + 1) // 2, (height + 1) // 2
             rows.append((start, width, height))
             start += self.planes * width * height
-        self.octaves = np.array(rows)
+        self.octaves = np.array([rows])  # (photos, halvings, 3): where each starts, and its size
         self.data = np.empty(start + 2 * LANES, np.uint8)  # reads overrun
         self.data[: planes.size] = planes.ravel()
-        _halve(self.data, self.octaves, self.planes)
+        _halve(self.data, self.octaves[0], self.planes)
+
+    @classmethod
+    def batch(cls, photos: Sequence["Mipmap"]) -> "Mipmap":
+        """Several photos as one, from which each box is cut by its `images`."""
+        if len(photos) == 1:
+            return photos[0]
+        joined, start = copy(photos[0]), 0
+        joined.data = np.concatenate([photo.data for photo in photos])
+        joined.octaves = np.empty((len(photos), max(p.octaves.shape[1] for p in photos), 3), int)
+        for table, photo in zip(joined.octaves, photos, strict=True):
+            table[:] = photo.octaves[0, -1]  # a single pixel stays one, however often it is halved
+            table[: photo.octaves.shape[1]] = photo.octaves[0]
+            table[:, 0] += start
+            start += len(photo.data)
+        return joined
+
+    @property
+    def sizes(self) -> Array:
+        """(photos, 2). `size` and `pixels` are those of the first."""
+        return self.octaves[:, 0, 1:]
 
     @property
     def pixels(self) -> Array:
@@ -45,14 +68,38 @@ class Mipmap:
 
         A negative width mirrors the patch. `first` gives the plane that each box starts at.
         """
-        shape = len(boxes), planes or self.planes, size[1], size[0]
+        shapes, planes = np.empty((len(boxes), 2), int), planes or self.planes
+        shapes[:] = size
+        flat = self._cut(boxes, shapes, planes, len(boxes) * size[0] * size[1], size[0], first)
+        return flat.reshape(len(boxes), planes, size[1], size[0])
+
+    def cut_ragged(self, boxes: Detections, sizes: list[Size], planes: int) -> list[Array]:
+        """Each box as (planes, h, w), at a size of its own."""
+        ends = [0, *accumulate(w * h for w, h in sizes)]
+        flat = self._cut(boxes, np.array(sizes), planes, ends[-1], max(sizes)[0], None)
+        spans = zip(sizes, ends, ends[1:], strict=False)
+        return [flat[planes * a : planes * b].reshape(planes, h, w) for (w, h), a, b in spans]
+
+    def _cut(
+        self,
+        boxes: Detections,
+        shapes: Array,
+        planes: int,
+        area: int,
+        widest: int,
+        first: Array | None,
+    ) -> Array:
         first = np.zeros(len(boxes), np.int64) if first is None else plain(first, np.int64)
-        out = np.empty(shape[0] * shape[1] * shape[2] * shape[3] + LANES, np.uint8)
-        places = np.empty((2, size[0] + LANES), np.int32)
-        line = np.empty(self.size[0] + 2 * LANES, np.uint16)
-        geometry = (plain(part, float) for part in (boxes.centres, boxes.sizes, boxes.angles))
-        _cut(self.data, self.octaves, *geometry, first, shape[1], *size, _STEPS, places, line, out)
-        return out[:-LANES].reshape(shape)
+        out = np.empty(planes * area + LANES, np.uint8)
+        places = np.empty((2, widest + LANES), np.int32)
+        width = self.size[0] if len(self.octaves) == 1 else self.sizes[:, 0].max()
+        line = np.empty(width + 2 * LANES, np.uint16)
+        _cut(
+            self.data, self.octaves, plain(boxes.images, np.intp), first, planes,
+            plain(boxes.centres, float), plain(boxes.sizes, float), plain(boxes.angles, float),
+            shapes, _STEPS, places, line, out,
+        )  # fmt: skip
+        return out[:-LANES]
 
 
 def halve(images: Array) -> Array:
@@ -116,12 +163,14 @@ def _across(left: Array, right: Array, share: Array) -> Array:
 
 @kernel
 def _cut(
-    data: Array, octaves: Array, centres: Array, sizes: Array, angles: Array, first: Array,
-    planes: int, w: int, h: int, steps: Array, places: Array, line: Array, out: Array,
+    data: Array, tables: Array, images: Array, first: Array, planes: int,
+    centres: Array, sizes: Array, angles: Array,
+    shapes: Array, steps: Array, places: Array, line: Array, out: Array,
 ) -> None:  # fmt: skip
     # Each store spills past its row, so the output is written strictly in order.
     lanes, at, spare = load(steps, 0, LANES), 0, places.shape[1]
     for n in range(len(angles)):
+        octaves, w, h = tables[images[n]], shapes[n, 0], shapes[n, 1]
         sx, sy, angle = sizes[n, 0] / w, sizes[n, 1] / h, np.radians(angles[n])
         k = min(max(int(0.5 * np.log2(abs(sx * sy)) + 0.25), 0), len(octaves) - 1)
         start, width, height = octaves[k, 0], octaves[k, 1], octaves[k, 2]

@@ -35,6 +35,16 @@ def map_images(
     return _sift(results, skip_bad, lambda result: 1)
 
 
+def map_batches(
+    function: Callable[[list[Source]], list[R | BadImage]],
+    sources: Iterable[Source],
+    skip_bad: bool = False,
+    mapper: Mapper = imap,
+) -> Iterator[R]:
+    """Map over lists of small images. The function gives a result, or an error, for each."""
+    return _sift(mapper(function, _tasks(sources)), skip_bad, lambda result: 1)
+
+
 def map_stacks(
     function: Callable[[Array], R],
     sources: Iterable[Source],

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count, product
+from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
@@ -39,54 +40,58 @@ class Sweep:
     spacing: Spacing
 
 
-def tiles(sweep: Sweep, photo: Size, options: Options) -> Iterator[Tile]:
+def tiles(sweep: Sweep, photo: Size, options: Options, image: int = 0) -> Iterator[Tile]:
     """Cover every level: each size, shape and angle of box that fits the photo."""
-    largest = options.max_size or math.inf
-    smallest = options.min_size or min(sweep.min_size, largest)
     for aspect in sweep.aspects:
         stretch = aspect * sweep.box[0] / sweep.box[1]
         turns = angles(options.rotate, sweep.spacing.angle_step, math.isclose(stretch, 1))
         for angle, quarters in turns:
-            for width in (smallest * sweep.spacing.size_step**k for k in count()):
-                scale = width / sweep.box[0], width / sweep.box[0] * stretch
-                level = _level(sweep, photo, scale, angle, quarters)
-                if width > largest * 1.001 or not level:
-                    break
-                yield from level
+            yield from _levels(sweep, photo, options, stretch, angle, quarters, image)
 
 
-def _level(
-    sweep: Sweep, photo: Size, scale: tuple[float, float], angle: float, quarters: tuple[int, ...]
-) -> list[Tile]:
+def _levels(
+    sweep: Sweep, photo: Size, options: Options, stretch: float,
+    angle: float, quarters: tuple[int, ...], image: int,
+) -> Iterator[Tile]:  # fmt: skip
+    """Of one shape and angle, from the finest to the last that has room for a box."""
+    largest = options.max_size or math.inf
+    smallest = options.min_size or min(sweep.min_size, largest)
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    w = (abs(cos) * photo[0] + abs(sin) * photo[1]) / scale[0]
-    h = (abs(sin) * photo[0] + abs(cos) * photo[1]) / scale[1]
+    extent = abs(cos) * photo[0] + abs(sin) * photo[1], abs(sin) * photo[0] + abs(cos) * photo[1]
     window = (max(sweep.window),) * 2 if any(q % 2 for q in quarters) else sweep.window
-    overhang = sweep.spacing.overhang
-    padded = round(w + 2 * overhang * window[0]), round(h + 2 * overhang * window[1])
+    margins = [2 * sweep.spacing.overhang * side for side in window]
+    for step in count():
+        width = smallest * sweep.spacing.size_step**step
+        scale = width / sweep.box[0], width / sweep.box[0] * stretch
+        w, h = extent[0] / scale[0], extent[1] / scale[1]
+        across, down = round(w + margins[0]), round(h + margins[1])
+        fits = _fits(sweep, w, h, across, down), _fits(sweep, h, w, down, across)
+        turns = quarters if all(fits) else tuple(q for q in quarters if fits[q % 2])
+        if width > largest * 1.001 or not turns:
+            return
+        for u, columns in _pieces(across, window[0]):
+            for v, rows in _pieces(down, window[1]):
+                x, y = u * scale[0], v * scale[1]
+                centre = photo[0] / 2 + cos * x + sin * y, photo[1] / 2 + cos * y - sin * x
+                yield Tile(centre, (columns, rows), scale, angle, turns, image)
 
-    def fits(quarter: int) -> bool:
-        order = -1 if quarter % 2 else 1
-        sides = zip((w, h)[::order], padded[::order], sweep.box, sweep.window, strict=True)
-        return all(OVERSIZE * side >= box and room >= needed for side, room, box, needed in sides)
 
-    if not (quarters := tuple(filter(fits, quarters))):
-        return []
-    level = []
-    for (u, across), (v, down) in product(*map(_pieces, padded, window)):
-        u, v = u * scale[0], v * scale[1]
-        centre = photo[0] / 2 + cos * u + sin * v, photo[1] / 2 + cos * v - sin * u
-        level.append(Tile(centre, (across, down), scale, angle, quarters))
-    return level
+def _fits(sweep: Sweep, w: float, h: float, across: int, down: int) -> bool:
+    """Whether a photo of w × h holds the object, and its padded level the window."""
+    holds_object = OVERSIZE * w >= sweep.box[0] and OVERSIZE * h >= sweep.box[1]
+    return holds_object and across >= sweep.window[0] and down >= sweep.window[1]
 
 
 def _pieces(length: int, window: int) -> list[tuple[float, int]]:
     """(offset of the centre, length) of overlapping pieces that hold every window once."""
-    starts = range(0, max(length - window, 0) + 1, TILE)
+    if length < TILE + window:
+        return [(0.0, length)]
+    starts = range(0, length - window + 1, TILE)
     sizes = [min(TILE + window - 1, length - start) for start in starts]
     return [(start + (size - length) / 2, size) for start, size in zip(starts, sizes, strict=True)]
 
 
+@lru_cache
 def angles(reach: float, step: float, isotropic: bool) -> list[tuple[float, tuple[int, ...]]]:
     """Angles to resample at, each with the quarter turns that follow from it."""
     if reach >= 180 - step / 2:

@@ -1,6 +1,7 @@
 """What every model offers to tk-score, tk-scan and tk-show."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -92,6 +93,12 @@ class Model(Record, ABC):
         `options.method` is set, and `options.weak` asks for boxes far under the thresholds too.
         `threads` says whether the other threads are free to help; no result may depend on it.
         """
+
+    def detect_all(
+        self, photos: Sequence["Mipmap"], options: Options, threads: bool
+    ) -> list[Detections]:
+        """The same for each of several small photos, for a model that can share work among them."""
+        return [self.detect(photo, options, threads) for photo in photos]
 
     @abstractmethod
     def rescore(self, photo: "Mipmap", found: Detections, method: str) -> Detections:

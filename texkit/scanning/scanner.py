@@ -1,5 +1,6 @@
 """The one scanner: from any model's detections to the boxes that a user gets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +16,29 @@ from texkit.scanning.options import Options
 
 
 def scan(
-    model: Model, photo: Mipmap, options: Options, then: Model | None = None, threads: bool = True
-) -> list[Box]:
-    """The objects on a photo, best first. `then` rescores the model's candidates (§7.2)."""
-    judge = then or model
-    method = judge.method(options.method)
+    model: Model,
+    photos: Sequence[Mipmap],
+    options: Options,
+    then: Model | None = None,
+    threads: bool = True,
+) -> list[list[Box]]:
+    """The objects on each photo, best first. `then` rescores the model's candidates (§7.2)."""
+    method = (then or model).method(options.method)
     weak = options.weak or options.sets_threshold or then is not None
     search = replace(options, weak=weak, method=model.methods[0] if then else method)
-    found = candidates = model.detect(photo, search, threads)
+    found = zip(photos, model.detect_all(photos, search, threads), strict=True)
+    return [_report(model, photo, own, options, then, method) for photo, own in found]
+
+
+def _report(
+    model: Model,
+    photo: Mipmap,
+    candidates: Detections,
+    options: Options,
+    then: Model | None,
+    method: str,
+) -> list[Box]:
+    judge, found = then or model, candidates
     if then and len(found):
         found = then.rescore(photo, candidates, method)
     named = found.classes if labelling(model, then) is judge else _classes_under(found, candidates)

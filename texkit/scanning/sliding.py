@@ -22,8 +22,8 @@ CLIMB = (0.12, 0.06, 0.03)  # the steps of a local search, as shares of the box
 
 
 @dataclass(kw_only=True)
-class SlidingModel(Model):
-    """A cheap `search` proposes windows on each level, and `verify` scores the best exactly."""
+class WindowModel(Model):
+    """It judges boxes of one shape or a few, each resampled to its window."""
 
     brightens = True
 
@@ -36,15 +36,54 @@ class SlidingModel(Model):
             fields["spacing"] = {"size_step": 1.2, "angle_step": 30.0, "overhang": 0.0}
             fields["suppression"] = {"iou": 0.3, "containment": 0.7}
 
-    def brightens_whole_images(self) -> bool:
-        return False  # the papers' models equalise a patch themselves
-
     @property
     def sweep(self) -> Sweep:
         if self.window is None:
             raise InputError("the model has no window to scan with; build it with --size")
         width, height = self.window
         return Sweep(self.window, self.window, (height / width,), width, self.spacing)
+
+    @abstractmethod
+    def score_boxes(self, photo: Mipmap, boxes: Detections, method: str) -> Array:
+        """(n,): the exact scores of boxes on a photo."""
+
+    def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
+        """Give each box the nearest of this model's shapes, and climb to the best score nearby."""
+        aspects = np.array(self.sweep.aspects)
+        misfit = abs(np.log((found.heights / found.widths)[:, None] / aspects))
+        aspect = aspects[misfit.argmin(1)]
+        widths = np.sqrt(found.areas / aspect)
+        found = Detections.of(
+            found.centres, np.column_stack([widths, widths * aspect]), found.angles
+        )
+        found = found.but(scores=self.score_boxes(photo, found, method))
+        for step in CLIMB:
+            found = self._best_neighbours(photo, found, step, method)
+        return self.suppression(found)
+
+    def _best_neighbours(
+        self, photo: Mipmap, start: Detections, step: float, method: str
+    ) -> Detections:
+        best = start
+        for dx, dy, grow in np.r_[np.eye(3), -np.eye(3)] * step:
+            centres = start.centres + turn(start.sizes * (dx, dy), start.angles)
+            trial = start.but(centres=centres, sizes=start.sizes * 4**grow)
+            scores = self.score_boxes(photo, trial, method)
+            better = (scores > best.scores)[:, None]
+            best = best.but(
+                centres=np.where(better, trial.centres, best.centres),
+                sizes=np.where(better, trial.sizes, best.sizes),
+                scores=np.maximum(scores, best.scores),
+            )
+        return best
+
+
+@dataclass(kw_only=True)
+class SlidingModel(WindowModel):
+    """A cheap `search` proposes windows on each level, and `verify` scores the best exactly."""
+
+    def brightens_whole_images(self) -> bool:
+        return False  # the papers' models equalise a patch themselves
 
     @abstractmethod
     def search(self, level: Array, method: str, weak: bool) -> Peaks:
@@ -80,33 +119,3 @@ class SlidingModel(Model):
             flat = np.ptp(patches[:, 0], axis=(1, 2)) < 2
             scores.append(np.where(flat, -np.inf, self.score(patches, method)))
         return np.concatenate(scores)
-
-    def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
-        """Give each box the nearest of this model's shapes, and climb to the best score nearby."""
-        aspects = np.array(self.sweep.aspects)
-        misfit = abs(np.log((found.heights / found.widths)[:, None] / aspects))
-        aspect = aspects[misfit.argmin(1)]
-        widths = np.sqrt(found.areas / aspect)
-        found = Detections.of(
-            found.centres, np.column_stack([widths, widths * aspect]), found.angles
-        )
-        found = found.but(scores=self.score_boxes(photo, found, method))
-        for step in CLIMB:
-            found = self._best_neighbours(photo, found, step, method)
-        return self.suppression(found)
-
-    def _best_neighbours(
-        self, photo: Mipmap, start: Detections, step: float, method: str
-    ) -> Detections:
-        best = start
-        for dx, dy, grow in np.r_[np.eye(3), -np.eye(3)] * step:
-            centres = start.centres + turn(start.sizes * (dx, dy), start.angles)
-            trial = start.but(centres=centres, sizes=start.sizes * 4**grow)
-            scores = self.score_boxes(photo, trial, method)
-            better = (scores > best.scores)[:, None]
-            best = best.but(
-                centres=np.where(better, trial.centres, best.centres),
-                sizes=np.where(better, trial.sizes, best.sizes),
-                scores=np.maximum(scores, best.scores),
-            )
-        return best

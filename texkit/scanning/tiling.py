@@ -1,20 +1,18 @@
 """Searching a photo tile by tile, and bringing what is found back onto it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from texkit.base.parallel import imap
+from texkit.base.parallel import share
 from texkit.base.types import Array, Size
 from texkit.geometry.detections import Detections, turn
 from texkit.geometry.warp import Mipmap
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(NamedTuple):
     """A piece of one level of a photo."""
 
     centre: tuple[float, float]  # on the photo
@@ -22,17 +20,18 @@ class Tile:
     scale: tuple[float, float]  # photo pixels to a level pixel, across and down
     angle: float = 0.0
     quarters: tuple[int, ...] = (0,)  # the further quarter turns at which it is searched
+    image: int = 0  # which of a batch of photos it is on
+
+    @staticmethod
+    def boxes(tiles: Sequence["Tile"]) -> Detections:
+        """What they cover of their photos."""
+        centres, sizes, scales, angles, _, images = zip(*tiles, strict=True)
+        boxes = Detections.of(centres, np.multiply(sizes, scales), angles)
+        return boxes.but(images=np.array(images))
 
     def cut(self, photo: Mipmap, planes: int) -> Array:
         """Its (planes, h, w) pixels."""
-        extent = self.size[0] * self.scale[0], self.size[1] * self.scale[1]
-        return photo.cut(Detections.of(self.centre, extent, self.angle), self.size, planes)[0]
-
-
-class _Searched(NamedTuple):
-    tile: Tile
-    quarter: int
-    found: Detections  # in pixels of the turned tile
+        return photo.cut(Tile.boxes([self]), self.size, planes)[0]
 
 
 def search_tiles(
@@ -47,34 +46,42 @@ def search_tiles(
     It gives upright boxes in those pixels. The result has those whose centres are on the photo.
     """
 
-    def search_turns(tile: Tile) -> list[_Searched]:
-        # A quarter turn only permutes a level's pixels, so four angles share one resampling.
+    def search_turns(tile: Tile) -> list[Detections]:
         level = tile.cut(photo, planes)
-        return [_Searched(tile, q, search(_turned(level, q))) for q in tile.quarters]
+        return [search(np.ascontiguousarray(turned(level, q))) for q in tile.quarters]
 
-    searched = list(chain.from_iterable((imap if threads else map)(search_turns, tiles)))
-    found = _on_photo([part for part in searched if len(part.found)])
-    return found[((found.centres >= 0) & (found.centres <= photo.size)).all(1)]
+    if not (tiles := list(tiles)):
+        return Detections.none()
+    found = list(
+        chain.from_iterable(share(search_turns, tiles) if threads else map(search_turns, tiles))
+    )
+    owners = np.arange(len(found)).repeat([len(own) for own in found])
+    views = [(tile, quarter) for tile in tiles for quarter in tile.quarters]
+    return on_photo(Detections.join(found), views, owners, photo)
 
 
-def _turned(level: Array, quarter: int) -> Array:
-    return np.ascontiguousarray(np.rot90(level, -quarter, (1, 2))) if quarter else level
+def turned(level: Array, quarter: int) -> Array:
+    """A quarter turn only permutes a level's pixels, so four angles share one resampling."""
+    return np.rot90(level, -quarter, (1, 2)) if quarter else level
 
 
-def _on_photo(searched: list[_Searched]) -> Detections:
-    """Tiles are many and small, so their boxes are moved all at once."""
-    found = Detections.join(part.found for part in searched)
-    if not searched:
-        return found
-    counts = [len(part.found) for part in searched]
+def on_photo(
+    found: Detections, views: list[tuple[Tile, int]], owners: Array, photo: Mipmap
+) -> Detections:
+    """Boxes in the pixels of turned tiles, as those of them whose centres are on their photos.
+
+    `views` are tiles with their quarter turns, and `owners` says which each box is in.
+    """
 
     def for_each_box(values: list) -> Array:
-        return np.array(values, float).repeat(counts, 0)
+        return np.array(values)[owners]
 
-    origins = for_each_box([tile.centre for tile, _, _ in searched])
-    scales = for_each_box([tile.scale for tile, _, _ in searched])
-    angles = for_each_box([tile.angle + 90 * quarter for tile, quarter, _ in searched])
-    extents = for_each_box([tile.size[:: -1 if q % 2 else 1] for tile, q, _ in searched])
-    offsets = (found.centres - extents / 2) * scales
-    centres = origins + turn(offsets, angles)
-    return found.but(centres=centres, sizes=found.sizes * scales, angles=angles)
+    origins = for_each_box([tile.centre for tile, _ in views])
+    scales = for_each_box([tile.scale for tile, _ in views])
+    angles = for_each_box([tile.angle + 90.0 * quarter for tile, quarter in views])
+    extents = for_each_box([tile.size[:: -1 if quarter % 2 else 1] for tile, quarter in views])
+    images = for_each_box([tile.image for tile, _ in views])
+    centres = origins + turn((found.centres - extents / 2) * scales, angles)
+    inside = (centres >= 0) & (centres <= photo.sizes[images])
+    found = found.but(centres=centres, sizes=found.sizes * scales, angles=angles, images=images)
+    return found[inside[:, 0] & inside[:, 1]]

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Any
 
 from texkit.base.errors import UsageError
 from texkit.geometry.boxes import Photo
@@ -27,10 +28,11 @@ class Run:
         found = find_frames(self.inputs, self.job.colour)
         job, sources = self.job, found.sources
         # On a pipe, the first photo must not wait for the name of the second.
-        if all(source.folder is not None or source.is_folder for source in self.inputs):
+        live = not all(source.folder is not None or source.is_folder for source in self.inputs)
+        if not live:
             first = list(islice(sources, 2))
             job, sources = replace(job, alone=len(first) < 2), chain(first, sources)
-        return job.over(sources, self.skip_bad, self.mapper), found.numbered
+        return job.over(sources, self.skip_bad, self.mapper, live), found.numbered
 
     def write_boxes(self, output: str | None, form: str | None, empty: bool, rank: bool) -> None:
         """`empty` gives a row to photos without boxes, and `rank` sorts them by their best."""
@@ -43,6 +45,14 @@ class Run:
         elif export.is_table(form) and not empty:
             photos = (photo for photo in photos if photo.boxes)
         export.write_boxes(photos, form, output, columns, self.job.labels, scanned=self.inputs)
+
+    def write_maps(self, output: str | None, form: Any) -> None:
+        """Of a model of good samples: a "mask" for each image, or a store of "heat"."""
+        from texkit.workflows.inspection import write_maps
+
+        options, sources = self.job.options, find_frames(self.inputs, colour=True).sources
+        threshold = next(iter(options.class_thresholds.values()), options.threshold)
+        write_maps(self.job.models, sources, form, output, threshold, self.skip_bad, self.mapper)
 
     def write_counts(self, output: str | None, form: str | None) -> None:
         photos, frames = self._photos()

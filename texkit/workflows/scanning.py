@@ -3,23 +3,37 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from texkit.base.errors import UsageError
 from texkit.base.parallel import imap
 from texkit.base.progress import track
+from texkit.base.types import Size
 from texkit.features.colour import to_planes
 from texkit.features.exposure import brightened
 from texkit.geometry.boxes import Box, Photo
 from texkit.geometry.warp import Mipmap
-from texkit.io.mapping import Mapper, map_images
+from texkit.io.images import BadImage
+from texkit.io.mapping import Mapper, map_batches, map_images
 from texkit.io.sources import Source
 from texkit.scanning.model import Model
 from texkit.scanning.options import Options
 from texkit.scanning.scanner import labelling, scan
 
 LARGE = 1 << 21  # pixels from which one photo is worth sharing between threads
+BATCH_PIXELS = 1 << 19
+
+
+class _Read(NamedTuple):
+    source: Source
+    size: Size
+    photos: dict[bool, Mipmap]  # brightened or not, as the models want it
+
+    @property
+    def pixels(self) -> int:
+        return self.size[0] * self.size[1]
 
 
 @dataclass(frozen=True)
@@ -64,24 +78,60 @@ class Scanning:
         return ["image", "x", "y", "w", "h", "score", *filter(present.get, present)]
 
     def __call__(self, source: Source) -> Photo:
-        pixels = source.read(self.colour)
-        size = pixels.shape[1], pixels.shape[0]
-        # Models that want the same pixels share them; the decoded ones go before the search starts.
-        views = {m.brightens: brightened(pixels) if m.brightens else pixels for m in self.models}
-        photos = {key: Mipmap(to_planes(view[None], self.colour)[0]) for key, view in views.items()}
-        del pixels, views
-        threads, boxes = self.alone or size[0] * size[1] > LARGE, list[Box]()
-        for model in self.models:
-            boxes += scan(model, photos[model.brightens], self.options, self.then, threads)
-        if self.only:
-            boxes = [box for box in boxes if box.label in self.only]
-        return Photo(source.name, source.on_original(boxes), source.frame, source.original or size)
+        return self._scan([self._read(source)])[0]
 
     def over(
-        self, sources: Iterable[Source], skip_bad: bool = False, mapper: Mapper = imap
+        self,
+        sources: Iterable[Source],
+        skip_bad: bool = False,
+        mapper: Mapper = imap,
+        live: bool = False,
     ) -> Iterator[Photo]:
-        """Each photo as soon as it is done, in order."""
-        return track(map_images(self, sources, skip_bad, mapper), "scanning")
+        """In order. Small photos are scanned in batches, unless they are `live`: slow in coming."""
+        if live:
+            return track(map_images(self, sources, skip_bad, mapper), "scanning")
+        return track(map_batches(self._batch, sources, skip_bad, mapper), "scanning")
+
+    def _batch(self, sources: list[Source]) -> list[Photo | BadImage]:
+        results, waiting = list[Photo | BadImage](), list[_Read]()
+        for source in sources:
+            try:
+                waiting.append(self._read(source))
+            except BadImage as error:
+                results += [*self._scan(waiting), error]
+                waiting.clear()
+            if sum(read.pixels for read in waiting) > BATCH_PIXELS:  # small files, but large photos
+                results += self._scan(waiting)
+                waiting.clear()
+        return [*results, *self._scan(waiting)]
+
+    def _read(self, source: Source) -> _Read:
+        pixels = source.read(self.colour)
+        views = {m.brightens: brightened(pixels) if m.brightens else pixels for m in self.models}
+        photos = {key: Mipmap(to_planes(view[None], self.colour)[0]) for key, view in views.items()}
+        return _Read(source, (pixels.shape[1], pixels.shape[0]), photos)
+
+    def _scan(self, batch: list[_Read]) -> list[Photo]:
+        if len(batch) > 1 and batch[-1].pixels > BATCH_PIXELS:  # it is not worth copying
+            return self._scan(batch[:-1]) + self._scan(batch[-1:])
+        threads = self.alone or any(read.pixels > LARGE for read in batch)
+        by_model = [
+            scan(
+                model,
+                [read.photos[model.brightens] for read in batch],
+                self.options,
+                self.then,
+                threads,
+            )
+            for model in self.models
+        ]
+        photos = []
+        for (source, size, _), *found in zip(batch, *by_model, strict=True):
+            boxes = [b for own in found for b in own if not self.only or b.label in self.only]
+            photos.append(
+                Photo(source.name, source.on_original(boxes), source.frame, source.original or size)
+            )
+        return photos
 
     def beside_truth(
         self, labelled: Sequence[tuple[Source, list[Box]]], skip_bad: bool = False

@@ -105,7 +105,7 @@ def mine(
         view, rng = job
         share = 2 * count * view.pixels // total + 2 * count // len(chosen) + 1
         photo, proposed = view.search(model)
-        passed = model.shortlist(proposed)[: 3 * share]
+        passed = model.shortlist(photo, proposed)[: 3 * share]
         distinct = Suppression(iou=0.6)(model.refine(photo, passed))
         hard = distinct[view.scene.is_background(distinct)][:share]
         easy = passed[rng.permutation(len(passed))[: share // 3 + 1]]

@@ -5,20 +5,21 @@ regression fits the best to their objects. Boxes that agree are merged by voting
 and the trees score several views of each.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from texkit.base.parallel import share
 from texkit.base.types import Array, Size
 from texkit.features.colour import is_grey
 from texkit.features.palette import is_palette
 from texkit.geometry.detections import Detections
 from texkit.geometry.overlap import overlaps
-from texkit.geometry.peaks import Peaks, peaks
 from texkit.geometry.suppression import Suppression, vote
 from texkit.geometry.warp import Mipmap, cut_each
 from texkit.learn.svm import Linear
@@ -28,15 +29,17 @@ from texkit.models.cascade.trees import RankletTrees
 from texkit.models.cascade.upgrade import from_version_1
 from texkit.models.cascade.votes import STRIDE, VoteTable
 from texkit.models.cascade.window import Window
-from texkit.scanning.levels import Spacing, Sweep
+from texkit.scanning.levels import Spacing, Sweep, tiles
 from texkit.scanning.options import Options
-from texkit.scanning.sliding import SlidingModel
+from texkit.scanning.sheets import Windows, search_sheets
+from texkit.scanning.sliding import WindowModel
 
 BATCH = 256  # patches that are cut and scored together
+SHARED = 64  # patches, from which another thread is worth waking
 
 
 @dataclass(kw_only=True)
-class Cascade(SlidingModel):
+class Cascade(WindowModel):
     kind = "detector"
     methods = ("cascade",)
 
@@ -107,9 +110,19 @@ class Cascade(SlidingModel):
         return scaled
 
     def detect(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
-        if self.grey and is_grey(photo.pixels):
-            return self.grey.detect(photo, options, threads)
-        return self._shifted(super().detect(photo, options, threads))
+        return self.detect_all([photo], options, threads)[0]
+
+    def detect_all(
+        self, photos: Sequence[Mipmap], options: Options, threads: bool
+    ) -> list[Detections]:
+        """Small photos go through each stage together, which spreads Python's cost over them."""
+        found: list[Detections] = []
+        for grey, run in groupby(photos, lambda p: bool(self.grey) and is_grey(p.pixels)):
+            model, batch = self.grey if grey and self.grey else self, Mipmap.batch(list(run))
+            proposed = model.propose(batch, options, threads)
+            kept = model.suppression(model.verify(batch, proposed, threads))
+            found += model._shifted(kept).by_image(len(batch.sizes))
+        return found
 
     def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
         if self.grey and is_grey(photo.pixels):
@@ -119,54 +132,77 @@ class Cascade(SlidingModel):
     def _shifted(self, found: Detections) -> Detections:
         return found.but(scores=found.scores + self.score_shift)
 
-    def search(self, level: Array, method: str, weak: bool) -> Peaks:
+    def propose(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
         """The dense stage."""
-        scores = self.table([plane[0] for plane in self.frame.level_codes(level[None])])
-        return peaks(scores, self.stage_thresholds.candidate, STRIDE, self.sweep.window)
+        sweep, sizes = self.sweep, enumerate(photo.sizes.tolist())
+        levels = (tile for image, size in sizes for tile in tiles(sweep, size, options, image))
+        floor = self.stage_thresholds.candidate
+        windows = Windows(
+            self._score_windows, self.table.shape, STRIDE, sweep.window, sweep.box, floor
+        )
+        return search_sheets(windows, photo, levels, self.frame.planes, threads)
 
-    def verify(self, photo: Mipmap, proposed: Detections, method: str) -> Detections:
+    def _score_windows(self, level: Array) -> Array:
+        return self.table([plane[0] for plane in self.frame.level_codes(level[None])])
+
+    def verify(self, photo: Mipmap, proposed: Detections, threads: bool) -> Detections:
         """All the stages after the dense one."""
-        shortlist = self.shortlist(self._penalised(proposed))
-        # An object shows at one angle only, so more angles need not send on as many more windows.
-        angles = max(len(np.unique(proposed.angles)), 1)
-        shortlist = shortlist[: int(len(shortlist) / angles**self.tuning.angle_thinning)]
-        refined = self._penalised(self.refine(photo, shortlist))
-        merged, support = self._vote(refined.clipped(photo.size) if self.clip else refined)
-        rescored = self._rescore_views(photo, merged, method)
+        refined = self._penalised(
+            self.refine(photo, self.shortlist(photo, self._penalised(proposed)), threads)
+        )
+        if self.clip:
+            refined = refined.clipped(photo.sizes[refined.images])
+        merged, support = self._vote(refined)
+        rescored = self._rescore_views(photo, merged, threads)
         supported = rescored.but(scores=rescored.scores + self.tuning.support * np.log(support))
         return supported.but(scores=supported.scores - self._crowding_penalty(supported))
 
-    def shortlist(self, proposed: Detections) -> Detections:
+    def shortlist(self, photo: Mipmap, proposed: Detections) -> Detections:
         """The windows that pass the dense stage for certain, and a few spare ones, best first."""
-        certain = _above(proposed.scores, self.stage_thresholds.certain)
-        return proposed.best(certain + self.tuning.spare_windows)
+        photos, most = len(photo.sizes), self.tuning.spare_windows
+        spare = (photo.sizes.prod(1) // max(self.tuning.pixels_per_spare, 1)).clip(most // 4, most)
+        certain = np.bincount(
+            proposed.images, proposed.scores > self.stage_thresholds.certain, photos
+        )
+        counts = np.minimum(certain + spare, np.bincount(proposed.images, minlength=photos))
+        if proposed.angles.any():
+            # An object shows at one angle only, so more angles need not send on as many more.
+            images = np.unique(np.column_stack([proposed.images, proposed.angles]), axis=0)[:, 0]
+            counts = (
+                counts
+                / np.bincount(images.astype(int), minlength=photos).clip(1)
+                ** self.tuning.angle_thinning
+            )
+        return proposed[_leading(proposed, counts.astype(int))]
 
-    def refine(self, photo: Mipmap, boxes: Detections) -> Detections:
+    def refine(self, photo: Mipmap, boxes: Detections, threads: bool = False) -> Detections:
         """The fine stage: score, regress the boxes that score well, and score them again."""
-        regressed = self._score_and_regress(photo, boxes)
+        fewest = self.tuning.fewest_regressed * len(self.aspects)
+        regressed = self._score_and_regress(photo, boxes, fewest, threads)
         for step, floor in enumerate(self.tuning.regression_floors):
-            boxes = regressed[self._promising(regressed.scores, floor)]
+            boxes = regressed[_promising(regressed, floor, fewest)]
             if step:  # by now, many have arrived at the same place
                 boxes = boxes[Suppression(self.tuning.duplicate_iou).groups(boxes).kept]
-            regressed = self._score_and_regress(photo, boxes)
+            regressed = self._score_and_regress(photo, boxes, fewest, threads)
             scores = _blend(boxes.scores, regressed.scores, self.tuning.regressed_weight)
             boxes, regressed = boxes.but(scores=scores), regressed.but(scores=scores)
         return boxes
 
-    def _promising(self, scores: Array, floor: float) -> Array:
-        fewest = self.tuning.fewest_regressed * len(self.aspects)
-        return _best(scores, max(_above(scores, floor), fewest))
-
-    def _score_and_regress(self, photo: Mipmap, boxes: Detections) -> Detections:
+    def _score_and_regress(
+        self, photo: Mipmap, boxes: Detections, fewest: int, threads: bool
+    ) -> Detections:
         """Each box's fine score where it is, and its corrected place if it scores well enough."""
-        scores, offsets = np.empty(len(boxes)), np.zeros((len(boxes), OFFSETS), np.float32)
-        for rows in _batches(len(boxes)):
+        scores, offsets = np.empty(len(boxes)), np.empty((len(boxes), OFFSETS), np.float32)
+
+        def score(rows: slice) -> None:
             features = self.frame.features(self.cut(photo, boxes[rows]))
             scores[rows] = self.fine(*features)
-            good = self._promising(scores[rows], self.tuning.regression_floors[0])
-            predicted = predict_offsets(self.regression, features.values[good])
-            offsets[rows][good] = predicted.clip(-self.tuning.max_offset, self.tuning.max_offset)
-        return displaced(boxes, offsets).but(scores=scores)
+            offsets[rows] = predict_offsets(self.regression, features.values)
+
+        _in_batches(score, len(boxes), threads)
+        scored, reach = boxes.but(scores=scores), np.zeros((len(boxes), 1), np.float32)
+        reach[_promising(scored, self.tuning.regression_floors[0], fewest)] = self.tuning.max_offset
+        return displaced(scored, np.minimum(np.maximum(offsets, -reach), reach))
 
     def _vote(self, boxes: Detections) -> tuple[Detections, Array]:
         """Average the boxes that agree on an object. Also gives the weight behind each result."""
@@ -176,16 +212,15 @@ class Cascade(SlidingModel):
         weights *= groups.iou > self.tuning.voting_iou
         return vote(boxes, groups, weights), np.bincount(groups.leaders, weights)[groups.kept]
 
-    def _rescore_views(self, photo: Mipmap, boxes: Detections, method: str) -> Detections:
+    def _rescore_views(self, photo: Mipmap, boxes: Detections, threads: bool) -> Detections:
         """Each view of an object has its own noise, so the few good boxes get several."""
-        good = _above(boxes.scores, self.tuning.views_floor)
-        rows = _best(boxes.scores, max(good, self.tuning.fewest_viewed))
+        rows = _promising(boxes, self.tuning.views_floor, self.tuning.fewest_viewed)
         chosen, zooms = boxes[rows], self.tuning.views
         views = Detections.join(
             chosen.but(sizes=chosen.sizes * (zoom if self.mirror else abs(zoom), abs(zoom)))
             for zoom in zooms
         )
-        mean = self.score_boxes(photo, views, method).reshape(len(zooms), -1).mean(0)
+        mean = self.score_boxes(photo, views, "cascade", threads).reshape(len(zooms), -1).mean(0)
         viewed, scores = self._penalised(chosen.but(scores=mean)), boxes.scores.copy()
         scores[rows] = _blend(chosen.scores, viewed.scores, self.tuning.views_weight)
         return boxes.but(scores=scores)
@@ -210,13 +245,17 @@ class Cascade(SlidingModel):
         """(n, planes, h, w): the patch of each object."""
         return photo.cut(self.frame.framed(boxes), self.frame.patch, self.frame.planes)
 
-    def _score_patches(self, batches: Iterable[Array]) -> Array:
-        parts = [np.zeros(0)]
-        for patches in batches:
-            parts.append(self.fine(*self.frame.features(patches)))
+    def _score_patches(self, cut: Callable[[slice], Array], count: int, threads: bool) -> Array:
+        """(count,): by the fine stage and the trees. `cut` gives the patches of some rows."""
+        scores = np.empty(count)
+
+        def score(rows: slice) -> None:
+            scores[rows] = self.fine(*self.frame.features(patches := cut(rows)))
             if self.trees:
-                parts[-1] = _blend(parts[-1], self.trees(patches), self.tuning.trees_weight)
-        return np.concatenate(parts)
+                scores[rows] = _blend(scores[rows], self.trees(patches), self.tuning.trees_weight)
+
+        _in_batches(score, count, threads)
+        return scores
 
     def _patches(self, images: Array) -> Array:
         n, _, height, width = images.shape
@@ -225,13 +264,15 @@ class Cascade(SlidingModel):
 
     def score(self, images: Array, method: str) -> Array:
         patches = self._patches(images)
-        scores = self._score_patches(patches[rows] for rows in _batches(len(patches)))
+        scores = self._score_patches(patches.__getitem__, len(patches), threads=False)
         if self.grey and (grey := np.array([is_grey(image) for image in images])).any():
             scores[grey] = self.grey.score(images[grey, :1], method)
         return scores + self.score_shift
 
-    def score_boxes(self, photo: Mipmap, boxes: Detections, method: str) -> Array:
-        return self._score_patches(self.cut(photo, boxes[rows]) for rows in _batches(len(boxes)))
+    def score_boxes(
+        self, photo: Mipmap, boxes: Detections, method: str, threads: bool = False
+    ) -> Array:
+        return self._score_patches(lambda rows: self.cut(photo, boxes[rows]), len(boxes), threads)
 
     def evidence(self, image: Array, method: str) -> Array:
         """The fine stage's votes, each where it was cast."""
@@ -250,13 +291,25 @@ def _blend(old: Array, new: Array, weight: float) -> Array:
     return old + weight * (new - old)
 
 
-def _above(scores: Array, floor: float) -> int:
-    return int(np.count_nonzero(scores > floor))
+def _promising(boxes: Detections, floor: float, fewest: int) -> Array:
+    """The rows above a floor, or the best few of an image that has fewer."""
+    return _leading(boxes, np.maximum(np.bincount(boxes.images, boxes.scores > floor), fewest))
 
 
-def _best(scores: Array, count: int) -> Array:
-    return np.argsort(-scores, kind="stable")[:count]
+def _leading(boxes: Detections, counts: Array) -> Array:
+    """The rows of the best so many on each image: image by image, and best first."""
+    if len(counts) == 1:
+        return np.argsort(-boxes.scores, kind="stable")[: int(counts[0])]
+    order = np.lexsort((-boxes.scores, boxes.images))
+    images = boxes.images[order]
+    return order[np.arange(len(order)) - np.searchsorted(images, images) < counts[images]]
 
 
-def _batches(count: int) -> list[slice]:
-    return [slice(start, start + BATCH) for start in range(0, count, BATCH)]
+def _in_batches(work: Callable[[slice], None], count: int, threads: bool) -> None:
+    size = min(BATCH, (count + 1) // 2) if threads and count >= SHARED else BATCH
+    batches = [slice(start, start + size) for start in range(0, count, size)]
+    if threads:
+        share(work, batches)
+    else:
+        for rows in batches:
+            work(rows)

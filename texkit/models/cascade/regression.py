@@ -6,9 +6,12 @@ changes in its width and height; and a turn, in radians.
 
 import numpy as np
 
+from texkit.base.jit import kernel, plain
+from texkit.base.simd import cast, full, load_some, total
 from texkit.base.types import Array
 from texkit.geometry.detections import Detections, turn
 
+LANES = 32
 OFFSETS = 5
 SHIFT, SCALE, TURN = slice(0, 2), slice(2, 4), 4
 MIRRORED = (-1, 1, 1, 1, -1)  # what mirroring a patch does to its offsets
@@ -37,4 +40,18 @@ def fit_regression(values: Array, errors: Array, objects: int) -> Array:
 def predict_offsets(weights: Array, values: Array) -> Array:
     """(n, OFFSETS), given (n, d) features."""
     # Not `@`: on so small a product, BLAS's threads would only fight the scanner's.
-    return np.einsum("ij,kj->ik", values.astype(np.float32), weights[:, :-1]) + weights[:, -1]
+    out = np.empty((len(values), OFFSETS), np.float32)
+    _predict(plain(weights, np.float32), plain(values, np.uint8), out)
+    return out
+
+
+@kernel
+def _predict(weights: Array, values: Array, out: Array) -> None:
+    d = values.shape[1]
+    for i in range(len(values)):
+        for j in range(OFFSETS):
+            sums = full(0, np.float32, LANES)
+            for k in range(0, d, LANES):
+                features = cast(load_some(values[i], k, LANES, d - k), np.float32)
+                sums += features * load_some(weights[j], k, LANES, d - k)
+            out[i, j] = total(sums) + weights[j, d]

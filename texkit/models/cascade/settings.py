@@ -26,6 +26,7 @@ class Tuning:
     size_penalty: float = 0.12  # for each squared deviation of a box's width from the prior
     max_size_penalty: float = 0.5
     spare_windows: int = 48  # candidates that a photo may send on, besides the certain ones
+    pixels_per_spare: float = 2000.0  # a small photo gets fewer, down to a quarter of them
     angle_thinning: float = 0.4  # the shortlist is divided by the number of angles to this power
 
     regression_floors: tuple[float, ...] = (-0.7, -0.4)  # the scores that earn each regression

@@ -1,5 +1,6 @@
 """A cascade for each of several classes, as one model that gives an object one label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,11 +47,17 @@ class Cascades(Model):
         return best.evidence(image[: best.frame.planes], method)
 
     def detect(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
-        return self._one_label([m.detect(photo, options, threads) for m in self.members])
+        return self.detect_all([photo], options, threads)[0]
+
+    def detect_all(
+        self, photos: Sequence[Mipmap], options: Options, threads: bool
+    ) -> list[Detections]:
+        by_class = [member.detect_all(photos, options, threads) for member in self.members]
+        return [self._one_label(own) for own in zip(*by_class, strict=True)]
 
     def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
         return self._one_label([m.rescore(photo, found, method) for m in self.members])
 
-    def _one_label(self, by_class: list[Detections]) -> Detections:
+    def _one_label(self, by_class: Sequence[Detections]) -> Detections:
         labelled = (own.but(classes=np.full(len(own), k)) for k, own in enumerate(by_class))
         return self.suppression(Detections.join(labelled))

@@ -7,6 +7,7 @@ TUNING_1 = {
     "size_penalty": 0.12,
     "max_size_penalty": 0.5,
     "spare_windows": 48,
+    "pixels_per_spare": 1.0,
     "angle_thinning": 0.4,
     "regression_floors": [-0.7, -0.4],
     "fewest_regressed": 8,

@@ -28,6 +28,12 @@ class VoteTable:
         self.unit, self.bias = np.float32(max(most, 1e-9) / 30_000), np.float32(stage.bias)
         self.tables = [_blocks(np.rint(part / self.unit)) for part in parts]
 
+    def shape(self, level: Size) -> Size:
+        """How many windows fit across and down a level, whose outermost pixels have no code."""
+        return (level[0] - 2) // STRIDE - self.cells[0] + 1, (level[1] - 2) // STRIDE - self.cells[
+            1
+        ] + 1
+
     def __call__(self, planes: list[Array]) -> Array:
         """The score of every window, given (h, w) planes of codes."""
         rows, columns = (n // STRIDE for n in planes[0].shape)
