@@ -4,6 +4,8 @@ VENV ?= .venv
 # The folder with the benchmark archives; docs/results.md says what they hold.
 ARCHIVES ?= ../shared/data
 export DATA ?= build/data
+# A Python with PyTorch, Ultralytics and anomalib, for the peers; by default, one is made.
+export PEER_PYTHON ?= $(abspath build/peers/bin/python)
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 SHELL := bash
@@ -12,7 +14,7 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 EXPERIMENTS := faces cbcl profiles cars sweep textures rotation invariance
-BENCHMARKS := thesis rank detector tools
+BENCHMARKS := objects inspection detector costs unlabelled thesis rank tools
 .PHONY: help test lint reference wheel-check demo bench clean clean-kernels $(EXPERIMENTS)
 
 help:
@@ -60,8 +62,15 @@ $(EXPERIMENTS): $(VENV)/.dev
 bench:
 	@for name in $(BENCHMARKS); do $(MAKE) bench-$$name; done
 
-bench-%: $(VENV)/.dev $(VENV)/.bench $(call unpacked,patches cbcl faces cars bccd raccoon textures)
-	python -m experiments.bench.$*
+SETS := patches cbcl faces cars bccd raccoon textures objects inspection
+bench-%: $(VENV)/.dev $(VENV)/.bench $(call unpacked,$(SETS))
+	python -m experiments.bench.$* $(ARGS)
+
+bench-objects bench-inspection: $(PEER_PYTHON)
+
+$(abspath build/peers/bin/python):
+	$(PYTHON) -m venv build/peers
+	$@ -m pip install --quiet anomalib onnx onnxruntime timm torch torchvision ultralytics
 
 .SECONDARY:
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import typer
 
-TOOLS = "train normal scan score roc calibrate show crop pyramid cluster prune rank select synth info".split()
+TOOLS = "train normal scan score roc calibrate show crop".split()
+TOOLS += "pyramid cluster prune rank select synth info".split()
 PAGE = Path(__file__).with_name("commands.md")
 
 

@@ -16,7 +16,8 @@ import texkit
 
 pytestmark = pytest.mark.usefixtures("here")
 
-TOOLS = "calibrate cluster crop info normal prune pyramid rank roc scan score select show synth train".split()
+TOOLS = "calibrate cluster crop info normal prune pyramid".split()
+TOOLS += "rank roc scan score select show synth train".split()
 KINDS = ["pyramids", "clusters", "texture-model", "rank-model", "detector"]
 DETECTOR = "v1/detector.zarr.zip"
 

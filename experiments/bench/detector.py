@@ -1,8 +1,11 @@
-"""tk-train and tk-scan beside dlib and OpenCV, on the same data.
+"""The cascade beside dlib and OpenCV, on the same data.
 
-python -m experiments.bench.detector [JOB]...
+python -m experiments.bench.detector [--alone] [JOB]...
+
+OpenCV's YuNet is timed too if $YUNET names its ONNX file.
 """
 
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -11,18 +14,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import skimage.data
-from texkit.scanning.layout import Options
-
-import texkit
-from experiments.bench import peers
-from experiments.bench.measure import DATA, OUT, command, header, race, read_all, row, timed
-from texkit.base.parallel import imap
 from texkit.geometry.boxes import Box, Photo, with_label
-from texkit.io.formats.annotations import read_boxes
+from texkit.io.datasets import read_dataset
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
-from texkit.metrics.curves import precision_recall
-from texkit.workflows.jobs import Scanning
+from texkit.metrics.curves import Curve
+from texkit.scanning.options import Options
+from texkit.workflows.evaluation import evaluate
+from texkit.workflows.scanning import Scanning
 
 DLIB_COSTS = (5, 50)
 
@@ -50,18 +49,23 @@ JOBS = {
 
 
 def photos_of(table: str | Path, label: str | None) -> list[Photo]:
-    photos = with_label(read_boxes([Input(table, "boxes")]), label)
+    photos = with_label(read_dataset([Input(table, "boxes")]).photos, label)
     return sorted(photos, key=lambda photo: photo.name)
+
+
+def curve_of(found: list[Photo], truth: list[Photo], iou: float) -> Curve:
+    (curve,) = evaluate(found, truth, iou=iou).curves.values()
+    return curve
 
 
 def accuracy(found: list[Photo], job: Job) -> tuple[float, list[str]]:
     """AP, and the table's cells. Settings were chosen by looking at every third photo of the sets
     that have no training photos, so the other two thirds are reported too."""
     truth = photos_of(DATA / job.test, job.label)
-    curve = precision_recall(found, truth, job.iou)[0]
+    curve = curve_of(found, truth, job.iou)
     unseen = [photo for k, photo in enumerate(truth) if k % 3]
     names = {Path(photo.name).name for photo in unseen}
-    rest = precision_recall([p for p in found if Path(p.name).name in names], unseen, job.iou)[0]
+    rest = curve_of([p for p in found if Path(p.name).name in names], unseen, job.iou)
     others = f"{rest.average_precision():.3f}" if job.backgrounds else ""
     ap = curve.average_precision()
     recalls = curve.recall_at_count(10), curve.break_even()
@@ -81,10 +85,10 @@ def run_texkit(name: str, job: Job) -> None:
     model, found = OUT / f"{name}.zarr", OUT / f"{name}.tsv"
     extra = f"-b {DATA / job.backgrounds}" if job.backgrounds else ""
     extra += f"--label {job.label}" if job.label else ""
-    training = command(f"tk-train -q {DATA / job.examples} {extra} -o {model}")
+    training = command(f"tk-train -q {DATA / job.examples} {extra} --method cascade -o {model}")
     whole = command(f"tk-scan -q {model} {DATA / job.test} --all -o {found}", 2)
     scanning, sources = Scanning([texkit.load(model)], Options(weak=True)), decoded(job)
-    seconds = timed(lambda: list(imap(scanning, sources)))[0]
+    seconds = timed(lambda: list(scanning.over(sources)))[0]
     cells = accuracy(photos_of(found, None), job)[1]
     row(name, "texkit", *cells, training, f"{seconds:.2f} s; a command, {whole}")
 
@@ -122,7 +126,8 @@ def run_dlib(name: str, job: Job) -> None:
     (OUT / "dlib.pickle").write_bytes(pickle.dumps(dlib_examples(job)))
     for cost in DLIB_COSTS:
         program = (
-            "import pickle; from experiments.bench.peers import train_dlib;"
+            "import os
+import pickle; from experiments.bench.peers import train_dlib;"
             f"examples = pickle.load(open('{OUT}/dlib.pickle', 'rb'));"
             f"train_dlib(*examples, {cost}, {job.dlib_window}).save('{OUT}/dlib.svm')"
         )
@@ -130,7 +135,7 @@ def run_dlib(name: str, job: Job) -> None:
         detector = peers.load_dlib(str(OUT / "dlib.svm"))
         zoom = 1.1 * detector.detection_window_width / smallest
         seconds, boxes = timed(
-            lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images], 1
+            lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images], 3 if name.startswith("cars") else 1
         )
         trials.append((*accuracy(as_photos(truth, boxes), job), cost, training, seconds))
     _, cells, cost, training, seconds = max(trials)
@@ -150,12 +155,17 @@ def face_cascades() -> None:
         seconds, boxes = timed(
             lambda c=classifier: [peers.cascade(c, s.pixels) for s in sources], 2
         )
-        times[name] = timed(lambda: list(imap(ours, sources)))[0], seconds
+        times[name] = timed(lambda: list(ours.over(sources)))[0], seconds
         cells = accuracy(as_photos(truth, boxes), job)[1]
         row("faces", f"OpenCV {name}", *cells, "pretrained", f"{seconds:.2f} s")
     header("Scanning the 130 test photos of faces", "texkit", "OpenCV", "Ratio")
     for name, (own, seconds) in times.items():
         race("In process", own, name, seconds)
+    calls = timed(lambda: [texkit.scan(model, source.pixels) for source in sources])[0]
+    race("`texkit.scan`, one call each", calls, "Haar alt2", times["Haar alt2"][1])
+    if path := os.environ.get("YUNET"):
+        images = [cv2.cvtColor(source.pixels, cv2.COLOR_GRAY2BGR) for source in sources]
+        race("The same", calls, "YuNet", timed(lambda: peers.yunet(path, images))[0])
     own = command(f"tk-scan {OUT}/faces.zarr {DATA}/faces/test", 3)
     script = command(f"python {peers.__file__} {DATA}/faces/test", 2)
     row("As a whole command", own, f"Haar script: {script}", f"{script.seconds / own.seconds:.1f}×")
@@ -165,13 +175,15 @@ def main(names: list[str]) -> None:
     figures = "AP", "AP, other ⅔", "Recall at 10 false", "Recall = precision"
     header("Job", "Detector", *figures, "Training", "Scanning")
     command(f"tk-train -q {DATA}/bccd/train-40.tsv --label WBC --copies 9 --trees 9")  # compiles
+    peers_too = "--alone" not in names
+    names = [name for name in names if name in JOBS] or list(JOBS)
     for name in names:
         run_texkit(name, JOBS[name])
-        if name != "faces":
+        if name != "faces" and peers_too:
             run_dlib(name, JOBS[name])
-    if "faces" in names:
+    if "faces" in names and peers_too:
         face_cascades()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(JOBS))
+    main(sys.argv[1:])

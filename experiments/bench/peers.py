@@ -24,6 +24,14 @@ def cascade(classifier: cv2.CascadeClassifier, image: np.ndarray) -> list[tuple]
     ]
 
 
+def yunet(path: str, images: list[np.ndarray]) -> list:
+    detector, found = cv2.FaceDetectorYN.create(path, "", (320, 320)), []
+    for image in images:
+        detector.setInputSize(image.shape[1::-1])
+        found.append(detector.detect(image)[1])
+    return found
+
+
 def train_dlib(images: list[np.ndarray], boxes: list[list[tuple]], cost: float, window: int):
     """`window` is the area of its template, in pixels."""
     import dlib
