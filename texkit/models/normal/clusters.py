@@ -16,7 +16,7 @@ from texkit.base.simd import full, load, total
 from texkit.base.types import Array
 from texkit.learn.kmeans import nearest
 
-COMPONENTS = 160  # principal components that are kept
+COMPONENTS = 208  # principal components that are kept
 SEARCHED = 48  # of those, how many choose the cluster
 CLUSTERS = 128  # at most
 MEMBERS = 100  # vectors for each cluster, on average, at least

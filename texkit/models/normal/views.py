@@ -56,13 +56,15 @@ class View:
 
 
 def choose_views(framing: Framing, learned: bool) -> list[View]:
-    """The steerable pyramid sees every pixel. The learned filters see the whole, and on a large
+    """The steerable pyramid sees the detail. The learned filters see the whole, and on a large
     image the scales between; without them, the pyramid takes those that it does not reach."""
     scales = [min(OVERVIEW / framing.extent, LARGEST_ENLARGEMENT)]
+    # A surface is its finest detail. On a part, that is mostly glints and dust.
+    finest = min(max(scales[0], 0.5), 1.0) if framing.part else 1.0
     while scales[-1] * SCALE_STEP <= 0.5:
         scales.append(scales[-1] * SCALE_STEP)
-    coarser = [View(learned, scale) for scale in scales if learned or scale <= 0.5]
-    return [View(False, 1.0), *coarser]
+    coarser = [View(learned, scale) for scale in scales if learned or scale <= finest / 2]
+    return [View(False, finest), *coarser]
 
 
 class Canvas:
@@ -84,10 +86,11 @@ class Canvas:
         step, colour = 1 / self.scale, self.framing.colour
         centre = (piece.left + piece.size[0] / 2) * step, (piece.top + piece.size[1] / 2) * step
         planes = Tile(centre, piece.size, (step, step)).cut(self.photo, 3 if colour else 1)
-        bands = [Image.fromarray(plane) for plane in planes]
-        image = Image.merge("YCbCr", bands).convert("RGB") if colour else bands[0]
-        curve = np.minimum(np.arange(256) * self.gain + 0.5, 255).astype(int).tolist()
-        return np.array(image.point(curve * len(bands)))
+        pixels = planes[0]
+        if colour:
+            merged = Image.merge("YCbCr", [Image.fromarray(plane) for plane in planes])
+            pixels = np.asarray(merged.convert("RGB"))
+        return np.minimum(pixels * np.float32(self.gain) + 0.5, 255).astype(np.uint8)
 
     def places(self, piece: Piece, bank: FilterBank, quarters: int = 0) -> Places:
         """Those of a piece's core, row by row; or those of a copy that is turned by quarters."""
