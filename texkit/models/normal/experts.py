@@ -1,7 +1,7 @@
 """What one view has learned of the good images, and the cues to a defect that it gives."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,36 @@ from texkit.base.parallel import imap
 from texkit.base.types import Array
 from texkit.features.banks import FilterBank
 from texkit.learn.kmeans import nearest
-from texkit.models.normal.clusters import Clusters, Located, Places, squares
+from texkit.models.normal.clusters import Clusters, Places, squares
 from texkit.models.normal.grids import Grid, smoothed
 from texkit.models.normal.head import Head
-from texkit.models.normal.views import STRIDE, Canvas, Piece, View
+from texkit.models.normal.views import Canvas, Piece, View
 
-EXEMPLARS_AT_ONCE = 16
+FIRST_EXEMPLARS = 8  # added at once; each further round adds twice as many
+BLOCK = 1 << 22  # pairs of a place and an exemplar that are compared at once
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One sign of a defect. It is 0 at a usual place."""
+
+    by_head: bool  # the head's odds, rather than the distance from the clusters
+    blur: float  # in places: the size of the defects that it suits
+    weight: float
+
+
+class _Judged(NamedTuple):
+    """n places."""
+
+    values: Array  # (n, 2): the distance from the clusters, and the head's odds
+    keys: Array  # (n, d + 2): the whitened vector, and the position
+    gaps: Array  # (n,): the squared distance from the centre of the cluster
+
+    def excuses(self, exemplars: Array) -> Array:
+        """(n, 1) factors for the values: under 1 where an exemplar is nearer than the centre."""
+        blocks = np.array_split(self.keys, len(self.keys) * len(exemplars) // BLOCK + 1)
+        gaps = np.hstack([squares(keys - exemplars[nearest(keys, exemplars)]) for keys in blocks])
+        return np.minimum(gaps / (self.gaps + 1e-9), 1)[:, None]
 
 
 @dataclass
@@ -22,35 +46,39 @@ class Expert:
     view: View
     clusters: Clusters
     head: Head | None
-    blur: float  # of its cues, in places
-    weights: Array  # (cues,)
-    exemplars: Array  # (m, d + 2): places that --update added, whitened, with their positions
+    cues: tuple[Cue, ...]
+    exemplars: Array  # (m, d + 2): the keys of the good places that were added later
 
-    def cues(self, canvas: Canvas, bank: FilterBank, threads: bool = False) -> list[Grid]:
-        """The distance from the clusters, then the head's odds. Each is 0 at a usual place."""
+    def signs(self, canvas: Canvas, bank: FilterBank, threads: bool = False) -> Grid:
+        """(cues, rows, columns) values: the value of each cue at each place, not yet weighted."""
 
         def of_piece(piece: Piece) -> Array:
-            return self._judge(canvas.places(piece, bank))[0]
+            return self._judge(canvas.places(piece, bank)).values
 
-        cues = np.empty((len(self.weights), *canvas.shape), np.float32)
-        judged = (imap if threads else map)(of_piece, canvas.pieces)
-        for piece, values in zip(canvas.pieces, judged, strict=True):
-            cues[:, *piece.region] = values.reshape(len(cues), *piece.shape)
-        return [Grid(smoothed(cue, self.blur), STRIDE / canvas.scale) for cue in cues]
+        values = canvas.join((imap if threads else map)(of_piece, canvas.pieces))
+        return Grid(self._blurred(values), canvas.step)
 
-    def oddness(self, cues: list[Grid]) -> Grid:
-        """The cues as one."""
-        return Grid(self._sum(np.stack([cue.values for cue in cues])), cues[0].step)
+    def oddness(self, signs: Grid) -> Grid:
+        weights = np.array([cue.weight for cue in self.cues], np.float32)
+        return Grid(np.einsum("c,cyx->yx", weights, signs.values), signs.step)
 
     def corrected(self, canvas: Canvas, bank: FilterBank, limit: float) -> "Expert":
-        """With exemplars from a good image, until no place of it is odder than `limit`."""
-        expert = self
-        for piece in canvas.pieces:
-            places = canvas.places(piece, bank)
-            cues, located = expert._judge(places)
-            added = _exemplars(self._sum(cues), self._keys(places, located), located, limit)
-            expert = replace(expert, exemplars=np.vstack([expert.exemplars, *added]))
-        return expert
+        """With exemplars from a good image: its oddest places, until none is over `limit`."""
+        pieces = [self._judge(canvas.places(piece, bank)) for piece in canvas.pieces]
+        grids = [canvas.join(field) for field in zip(*pieces, strict=True)]
+        judged = _Judged(*(grid.reshape(-1, *grid.shape[2:]) for grid in grids))
+        values, exemplars, count = judged.values.copy(), [self.exemplars], FIRST_EXEMPLARS
+        while True:
+            signs = self._blurred(values.reshape(*canvas.shape, 2))
+            oddness = self.oddness(Grid(signs, canvas.step)).values.ravel()
+            if oddness.max() <= limit:
+                return replace(self, exemplars=np.vstack(exemplars))
+            blame = np.where(values.max(1) > 0, oddness, -np.inf)
+            worst = np.argsort(-blame, kind="stable")[:count]
+            exemplars.append(judged.keys[worst])
+            values = np.minimum(values, judged.values * judged.excuses(exemplars[-1]))
+            values[worst] = np.minimum(values[worst], 0)
+            count *= 2
 
     def is_sound(self) -> bool:
         components, d = self.clusters.axes.shape
@@ -58,42 +86,23 @@ class Expert:
         return (
             self.clusters.is_sound()
             and (head is None or (head.is_sound() and len(head.weights) == components))
-            and self.weights.shape == (1 if head is None else 2,)
             and self.exemplars.shape[1:] == (d + 2,)
-            and bool(self.weights.min() > 0 and 0 < self.blur < 16 and 0 < self.view.scale < 16)
+            and 0 < self.view.scale < 16
+            and len(self.cues) > 0
+            and all(0 < cue.blur < 16 and cue.weight > 0 for cue in self.cues)
         )
 
-    def _judge(self, places: Places) -> tuple[Array, Located]:
-        """(cues, n), and where the places lie."""
+    def _judge(self, places: Places) -> _Judged:
         located = self.clusters.locate(places)
         distances = self.clusters.distances(located) - 1
-        cues = np.stack([distances, self.head(places.vectors)] if self.head else [distances])
-        if len(self.exemplars):
-            excuses = _excuses(self._keys(places, located), located, self.exemplars)
-            cues = np.minimum(cues, cues * excuses)
-        return cues, located
-
-    def _sum(self, cues: Array) -> Array:
-        return np.tensordot(self.weights, cues, 1)
-
-    def _keys(self, places: Places, located: Located) -> Array:
-        # A whitened vector is about as long as the root of its components.
+        odds = self.head(places.vectors) if self.head else np.zeros_like(distances)
+        # A whitened vector is about as long as the root of its number of components.
         reach = self.clusters.position * located.whitened.shape[1] ** 0.5
-        return np.hstack([located.whitened, places.positions * reach])
+        keys = np.hstack([located.whitened, places.positions * reach])
+        judged = _Judged(np.column_stack([distances, odds]), keys, squares(located.residuals))
+        if len(self.exemplars):
+            np.minimum(judged.values, judged.values * judged.excuses(self.exemplars), judged.values)
+        return judged
 
-
-def _excuses(keys: Array, located: Located, exemplars: Array) -> Array:
-    """(n,) factors for the cues: under 1 where an exemplar is nearer than the cluster's centre."""
-    gaps = squares(keys - exemplars[nearest(keys, exemplars)])
-    return np.minimum(gaps / (squares(located.residuals) + 1e-9), 1)
-
-
-def _exemplars(oddness: Array, keys: Array, located: Located, limit: float) -> Iterator[Array]:
-    """The keys of the oddest places, a few at a time, until they excuse all the others."""
-    left = oddness.copy()
-    while left.max() > limit:
-        worst = np.argsort(-left, kind="stable")[:EXEMPLARS_AT_ONCE]
-        worst = worst[left[worst] > limit]
-        yield keys[worst]
-        left = np.minimum(left, oddness * _excuses(keys, located, keys[worst]))
-        left[worst] = 0
+    def _blurred(self, values: Array) -> Array:
+        return np.stack([smoothed(values[..., int(cue.by_head)], cue.blur) for cue in self.cues])

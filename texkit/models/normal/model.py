@@ -79,7 +79,7 @@ class NormalModel(Model):
         gain, grids = self.framing.gain(photo), []
         for expert in self.experts:
             canvas = Canvas(photo, self.framing, expert.view, gain)
-            grids.append(expert.oddness(expert.cues(canvas, self.bank(expert.view), threads)))
+            grids.append(expert.oddness(expert.signs(canvas, self.bank(expert.view), threads)))
         return combined(grids, self.agreement)
 
     def heat(self, photo: Mipmap, threads: bool = False) -> Grid:

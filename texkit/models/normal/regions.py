@@ -7,10 +7,9 @@ import numpy as np
 from texkit.base.types import Array, Size
 from texkit.models.normal.grids import Grid
 
-# A filter responds around a defect as well as on it, and the further the stronger it is. So an
-# outline follows the height EDGE * peak ** GROWTH, where 0 is usual and 1 is the threshold.
-EDGE, GROWTH = 0.75, 0.6
-REACH = 6  # places of the coarsest view, within which a peak sets that height
+# Filters respond around a defect as well as on it, so its outline is drawn at a share of its peak.
+EDGE = 0.65
+REACH = 6  # places of the coarsest view, within which a peak sets the outline
 
 
 class Region(NamedTuple):
@@ -34,7 +33,7 @@ def regions(heat: Grid, size: Size, coarsest: float, lowest: float) -> list[Regi
     peaks = ndimage.maximum_filter(heights, 2 * round(REACH * coarsest / heat.step) + 1)
     floor = np.clip(lowest + 1, 1e-3, 1) if np.isfinite(lowest) else np.clip(top + 1, 1e-3, 1)
     peaks = np.maximum(peaks, floor)
-    margins = heights - EDGE * np.minimum(peaks**GROWTH, peaks)
+    margins = heights - EDGE * peaks
     labels, _ = ndimage.label(margins > 0, np.ones((3, 3)))
     found = []
     for number, spans in enumerate(ndimage.find_objects(labels), 1):

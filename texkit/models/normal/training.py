@@ -15,7 +15,7 @@ from texkit.features.banks import FilterBank
 from texkit.features.steerable import SteerableBank
 from texkit.geometry.warp import Mipmap
 from texkit.models.normal.clusters import Clusters, Places
-from texkit.models.normal.experts import Expert
+from texkit.models.normal.experts import Cue, Expert
 from texkit.models.normal.framing import Framing
 from texkit.models.normal.grids import Grid
 from texkit.models.normal.head import Head
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 FEWEST = 3  # images: one to hold out, and within the rest one to measure the clusters on
 FOLDS = 4
 RUNS = 3  # of neighbours in a fold. Neighbours are often alike, so they are held out together
-BLUR = {True: 1.1, False: 0.7}  # in places, by whether the filters are learned
-# The say of each cue, once all reach alike on good images. The pyramid raises more false alarms.
-SAY = {True: (0.65, 0.35), False: (0.7,)}
+# The weights hold once all cues reach alike on good images. The pyramid raises more false alarms.
+LEARNED_CUES = Cue(False, 1.1, 0.5), Cue(False, 3.0, 0.18), Cue(True, 1.1, 0.32)
+STEERABLE_CUES = Cue(False, 0.7, 0.52), Cue(False, 3.0, 0.1)
 REACHED = 0.8  # a cue's reach is this quantile of its highest values on the good images
 LEAST_REACH = 0.05
 
@@ -74,27 +74,25 @@ def train(
     folds = np.arange(count) * min(FOLDS * RUNS, count) // count % FOLDS
     trials = fit([np.flatnonzero(folds != fold) for fold in np.unique(folds)])
 
-    def hold_out(number: int) -> tuple[float, list[list[Grid]]]:
+    def hold_out(number: int) -> tuple[float, list[Grid]]:
         photo = photos[number]()
         seen = zip(trials[folds[number]], canvases(photo), banks, strict=True)
-        return framing.area(photo.size), [
-            expert.cues(canvas, bank) for expert, canvas, bank in seen
-        ]
+        signs = [expert.signs(canvas, bank) for expert, canvas, bank in seen]
+        return framing.area(photo.size), signs
 
-    areas, cues = zip(*track(imap(hold_out, range(count)), "calibrating", count), strict=True)
-    weights = [_weights(view, [image[k] for image in cues]) for k, view in enumerate(views)]
+    areas, signs = zip(*track(imap(hold_out, range(count)), "calibrating", count), strict=True)
+    cues = [_balanced(e.cues, [image[k] for image in signs]) for k, e in enumerate(trials[0])]
 
-    def weighted(experts: list[Expert]) -> tuple[Expert, ...]:
-        return tuple(replace(e, weights=own) for e, own in zip(experts, weights, strict=True))
+    def balanced(experts: list[Expert]) -> tuple[Expert, ...]:
+        return tuple(replace(e, cues=own) for e, own in zip(experts, cues, strict=True))
 
-    judges = weighted(trials[0])
-    held_out = [
-        combined(list(map(Expert.oddness, judges, image)), AGREEMENT).values.max() for image in cues
-    ]
+    judges = balanced(trials[0])
+    grids = (combined(list(map(Expert.oddness, judges, image)), AGREEMENT) for image in signs)
+    held_out = [grid.values.max() for grid in grids]
     verdict = Verdict.fit(np.array(held_out), miss_rate, max(areas))
     (final,) = fit([np.setdiff1d(np.arange(count), verdict.suspects)])
     filters = learned.arrays if learned else {}
-    return NormalModel(framing=framing, experts=weighted(final), verdict=verdict, filters=filters)
+    return NormalModel(framing=framing, experts=balanced(final), verdict=verdict, filters=filters)
 
 
 def _expert(view: View, samples: list[Sample], seed: int) -> Expert:
@@ -104,13 +102,14 @@ def _expert(view: View, samples: list[Sample], seed: int) -> Expert:
     clusters = Clusters.fit(good, images, rng)
     flawed = np.concatenate([each.flawed for each in samples])
     head = Head.fit(good.vectors, flawed, rng) if view.learned else None
-    weights = np.float32(SAY[view.learned])
     exemplars = np.zeros((0, clusters.centres.shape[1] + 2), np.float32)
-    return Expert(view, clusters, head, BLUR[view.learned], weights, exemplars)
+    return Expert(view, clusters, head, LEARNED_CUES if head else STEERABLE_CUES, exemplars)
 
 
-def _weights(view: View, cues: list[list[Grid]]) -> Array:
-    """(cues,), given those of each held-out image."""
-    highest = [[cue.values.max() for cue in image] for image in cues]
-    reach = np.quantile(highest, REACHED, 0, method="lower")
-    return (SAY[view.learned] / np.maximum(reach, LEAST_REACH)).astype(np.float32)
+def _balanced(cues: tuple[Cue, ...], signs: list[Grid]) -> tuple[Cue, ...]:
+    """The cues, each weighted down by how far it reaches on the held-out images."""
+    highest = [image.values.max((1, 2)) for image in signs]
+    reaches = np.quantile(highest, REACHED, 0, method="lower").clip(LEAST_REACH).tolist()
+    return tuple(
+        replace(c, weight=c.weight / reach) for c, reach in zip(cues, reaches, strict=True)
+    )

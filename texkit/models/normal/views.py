@@ -1,7 +1,7 @@
 """The ways in which an image is looked at: a filter bank at a scale, tile by tile."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,11 +30,6 @@ class Piece(NamedTuple):
     top: int
     size: Size
     core: tuple[slice, slice]  # the rows and columns of its places that no other tile gives
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Of its core."""
-        return tuple(span.stop - span.start for span in self.core)
 
     @property
     def region(self) -> tuple[slice, ...]:
@@ -75,6 +70,7 @@ class Canvas:
         self.scale = view.scale * framing.zoom(photo.size)
         width, height = (max(round(side * self.scale), 1) for side in photo.size)
         self.shape = -(-height // STRIDE), -(-width // STRIDE)  # in places
+        self.step = STRIDE / self.scale  # pixels of the photo from one place to the next
         self.pieces = [
             Piece(left, top, (across, down), (rows, columns))
             for top, down, rows in _spans(height)
@@ -101,6 +97,15 @@ class Canvas:
             offsets = offsets[:, ::-1] * (-1, 1)
         positions = (offsets * self.framing.aligned).astype(np.float32)
         return Places(vectors.reshape(len(positions), -1), positions)
+
+    def join(self, parts: Iterable[Array]) -> Array:
+        """(rows, columns, ...) from the (places, ...) values of each piece."""
+        whole = None
+        for piece, values in zip(self.pieces, parts, strict=True):
+            if whole is None:
+                whole = np.empty((*self.shape, *values.shape[1:]), values.dtype)
+            whole[piece.region] = values.reshape(whole[piece.region].shape)
+        return np.asarray(whole)
 
 
 def _spans(length: int) -> list[tuple[int, int, slice]]:
