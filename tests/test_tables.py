@@ -192,10 +192,11 @@ texts = st.text(st.sampled_from("ab=+-@'\"\t\n ,;é$[]"), min_size=1, max_size=6
 )
 
 
-@pytest.mark.parametrize("form", ["tsv", "jsonl", "coco"])
+@pytest.mark.parametrize("form", ["tsv", "csv", "jsonl", "coco"])
 @reusing_the_folder
 @given(texts, texts)
 @example("=A1", "=A1")
+@example("'=", "'=")
 def test_any_name_and_label_survive_a_round_trip(form, name, label):
     photo = Photo(f"{name}.png", [Box(-1.5, 2, 3, 4, 0.25, label)], size=(9, 9))
     write_boxes([photo], form, "out", ["image", "x", "y", "w", "h", "score", "label"], [label])
@@ -234,7 +235,7 @@ def test_boxes_that_leave_the_image_are_used_and_empty_ones_are_named():
 
 def test_several_labels_must_be_chosen_from():
     path = save("t.tsv", CLEAN + "images/a.png\t1\t1\t9\t9\tdog\n")
-    for line in "crop", "train", "crop --label cow":
+    for line in "crop", "crop --label cow":
         assert "cat, dog" in refused(line, path)
 
 

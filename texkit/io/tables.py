@@ -250,8 +250,10 @@ class TableWriter:
         if column != "image":
             return self._text(value)
         path = self.rebase(value)
-        risky = (*FORMULA, " ", "\t", "\r") if self.form == "csv" else ("=", "+", "@", " ")
-        return self._quoted(f"./{path}" if path.startswith(risky) and path != "-" else path)
+        # Outside a spreadsheet, a path that starts with a dash prints as it was typed.
+        is_plain = path == "-" or (path.startswith("-") and self.form != "csv")
+        is_risky = path.startswith((" ", "\t", "\r")) or (_is_formula(path) and not is_plain)
+        return self._quoted(f"./{path}" if is_risky else path)
 
     def _text(self, text: str) -> str:
         return self._quoted(f"'{text}" if _is_formula(text) else text)

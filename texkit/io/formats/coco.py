@@ -41,10 +41,12 @@ def box_of(item: dict[str, Any], label: Any) -> Box:
 def _read(source: Input, context: Context) -> Dataset:
     data = load_json(source)
     dataset = Dataset([])
+    is_ours = _is_detections(Sample(source.name, source.preview))  # its paths need no search
     photos: dict[str, Photo] = {}  # by id, which some tools spell as a number here and text there
     for image in data["images"]:
         written, size = image["file_name"], declared(image.get("width"), image.get("height"))
-        photo = Photo(context.finder.find(source, written), [], image.get("frame"), size, written)
+        name = source.resolve(written) if is_ours else context.finder.find(source, written)
+        photo = Photo(name, [], image.get("frame"), size, written)
         if photos.setdefault(str(image["id"]), photo).name != photo.name:
             raise ValueError(f"two images have the id {image['id']}")
         if photo.frame is None:

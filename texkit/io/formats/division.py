@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from texkit.io.formats import yolo_config
-from texkit.io.formats.finder import PHOTO_FOLDERS, closest, stem_of
+from texkit.io.formats.finder import PHOTO_FOLDERS, closest, folded, stem_of
 from texkit.io.formats.parts import WORDS, Parts, by_folder, grouped, is_divided, names_of
 from texkit.io.formats.survey import Annotations, Survey, without_repeats
 from texkit.io.inputs import Input
@@ -71,7 +71,7 @@ def _photos_named(survey: Survey, names: list[str]) -> list[str]:
     for name in names:
         file = name.replace("\\", "/").rpartition("/")[2]
         paths = closest(
-            name, survey.index.get(stem_of(file) if is_image(file) else file.casefold(), [])
+            name, survey.index.get(stem_of(file) if is_image(file) else folded(file), [])
         )
         # Masks and drawings are named after their photos, but lie in other folders.
         proper = [

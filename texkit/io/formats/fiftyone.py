@@ -1,8 +1,11 @@
 """FiftyOne's labels.json for detection: boxes as fractions, by the stem of their photo."""
 
+import re
+
 from texkit.geometry.boxes import Box, Photo
 from texkit.io.formats.dataset import Dataset
 from texkit.io.formats.format import Context, Format, each_file, load_json
+from texkit.io.formats.lines import NUMBER
 from texkit.io.formats.shapes import annotated
 from texkit.io.formats.sizes import from_fractions
 from texkit.io.inputs import Input
@@ -19,7 +22,12 @@ def _read(source: Input, context: Context) -> Dataset:
         for item in items:
             x, y, w, h = map(float, item["bounding_box"])
             label = item["label"]
-            label = dataset.classes[label] if dataset.classes and isinstance(label, int) else label
+            if (
+                dataset.classes
+                and label not in dataset.classes
+                and re.fullmatch(NUMBER, str(label))
+            ):
+                label = dataset.classes[int(float(label))]
             fields = (item.get("attributes") or {}) | item
             photo.boxes.append(annotated(Box(x, y, w, h), label, fields))
     from_fractions(dataset.photos, context)

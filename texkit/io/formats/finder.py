@@ -1,6 +1,7 @@
 """Finding the photo that an annotation means: its path is often bare, or another machine's."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -41,8 +42,13 @@ LABEL_FOLDERS = (
 Index = dict[str, list[str]]  # paths by `stem_of`
 
 
+def folded(name: str) -> str:
+    """The same for a name in any letter case, and with its accents as any system spells them."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def stem_of(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0].casefold()
+    return folded(os.path.splitext(os.path.basename(path))[0])
 
 
 def parent_of(folder: str) -> str:
@@ -125,10 +131,10 @@ def _homes(top: str, hints: tuple[str, ...]) -> list[str]:
 def _named(index: Index, name: str) -> list[str]:
     """The photos with a name; failing that, in another letter case. It may lack its suffix."""
     if not is_image(name):
-        return index.get(name.casefold(), [])
+        return index.get(folded(name), [])
     paths = index.get(stem_of(name), [])
     exact = [path for path in paths if os.path.basename(path) == name]
-    return exact or [path for path in paths if path.casefold().endswith(name.casefold())]
+    return exact or [path for path in paths if folded(path).endswith(folded(name))]
 
 
 class Finder:
@@ -147,13 +153,17 @@ class Finder:
 
         One that is not found keeps its written name, for whoever needs its pixels to report.
         """
+        if not written or not written.strip():
+            raise InputError(f"{source.name}: an entry names no photo")
         if (file := file_of(written)) != written:
             return self.find(source, file, *hints) + written[len(file) :]
-        spelled = written.replace("\\", "/")
+        spelled = written.replace("\\", "/").strip()
         if source.folder is None:
             return source.resolve(written)
-        if any(os.path.isfile(os.path.join(source.folder, name)) for name in {written, spelled}):
+        if os.path.isfile(os.path.join(source.folder, written)):
             path, guessed = source.resolve(written), False
+        elif os.path.isfile(os.path.join(source.folder, spelled)):
+            path, guessed = source.resolve(spelled), False
         else:
             path, guessed = self._search(source, spelled, hints) or source.resolve(written), True
         other, also_guessed = self.claims.setdefault((source.name, path), (spelled, guessed))
@@ -219,12 +229,12 @@ class Finder:
         if source.folder is None:
             return source.resolve(written)
         spelled, stem = written.replace("\\", "/"), PurePath(source.name).stem
-        renamed = stem_of(spelled) != stem.casefold()
+        renamed = stem_of(spelled) != folded(stem)
         path = os.path.join(source.folder, spelled)
         if not renamed and not os.path.isabs(spelled) and os.path.isfile(path):
             return tidy(path)
         if paths := self.namesakes(source.name):
-            paths = _named({stem.casefold(): paths}, os.path.basename(spelled)) or paths
+            paths = _named({folded(stem): paths}, os.path.basename(spelled)) or paths
             if len(paths) > 1:
                 raise InputError(f"{source.name}: could describe {paths[0]} or {paths[1]}")
             return paths[0]

@@ -51,11 +51,12 @@ class Sample:
 
     @cached_property
     def is_json(self) -> bool:
-        return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', self.text))
+        is_named = self.name.lower().endswith((".json", ".jsonl")) and '":' in self.text
+        return is_named or bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', self.text))
 
     @property
     def is_array(self) -> bool:
-        return self.is_json and self.first.startswith("[")
+        return self.is_json and "{" not in self.text.partition("[")[0]
 
     @cached_property
     def keys(self) -> set[str]:

@@ -65,16 +65,18 @@ def _box(region: Region, size: Size) -> Box | None:
     sx, sy = size[0] / 100, size[1] / 100
     angle = shapes.from_clockwise(region.get("rotation"))
     if "points" in region:
-        return shapes.around((x * sx, y * sy) for x, y in region["points"])
+        return shapes.around((float(x) * sx, float(y) * sy) for x, y in region["points"])
+
+    def scaled(across: str, down: str) -> complex:
+        return complex(float(region[across]) * sx, float(region[down]) * sy)
+
     if "radiusX" in region:
-        w, h = 2 * region["radiusX"] * sx, 2 * region["radiusY"] * sy
-        return shapes.centred(region["x"] * sx, region["y"] * sy, w, h, angle)
+        centre, sides = scaled("x", "y"), 2 * scaled("radiusX", "radiusY")
+        return shapes.centred(centre.real, centre.imag, sides.real, sides.imag, angle)
     if "height" in region:  # it turns about its top-left corner
-        w, h = region["width"] * sx, region["height"] * sy
-        half = complex(w, h) / 2 * cmath.rect(1, -math.radians(angle))
-        return shapes.centred(
-            region["x"] * sx + half.real, region["y"] * sy + half.imag, w, h, angle
-        )
+        sides = scaled("width", "height")
+        centre = scaled("x", "y") + sides / 2 * cmath.rect(1, -math.radians(angle))
+        return shapes.centred(centre.real, centre.imag, sides.real, sides.imag, angle)
     if "rle" in region:
         raise ValueError("it has brush masks; export it as COCO")
     return None

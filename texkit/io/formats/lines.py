@@ -11,9 +11,14 @@ PATH = rf"(?P<path>.+?\.(?i:{'|'.join(IMAGES)}))"
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 
+def trimmed(line: str) -> str:
+    """Without the separators that a spreadsheet pads it with."""
+    return line.strip().rstrip(",; ")
+
+
 def matches(source: Input, pattern: re.Pattern[str], expected: str) -> Iterator[re.Match[str]]:
     """Each line that is not blank, as the pattern matches it."""
-    for number, line in enumerate(map(str.strip, source.lines()), 1):
+    for number, line in enumerate(map(trimmed, source.lines()), 1):
         if match := pattern.fullmatch(line):
             yield match
         elif line:

@@ -1,5 +1,6 @@
 """The annotation formats, and the one place where a file's format is told."""
 
+import os
 import re
 from collections.abc import Callable
 
@@ -30,7 +31,7 @@ from texkit.io.inputs import HEAD
 # Where two formats could claim a file, the more particular one comes first.
 JSON = [labelme, label_studio, coco, coco_results, createml, fiftyone, jsonl]
 XML = [voc, cvat, dlib]
-TEXT = [table, yolo, kitti, yolo_stream, opencv, keras, retinanet]
+TEXT = [yolo, kitti, table, yolo_stream, opencv, keras, retinanet]
 FORMATS: dict[str, Format] = {module.FORMAT.name: module.FORMAT for module in JSON + XML + TEXT}
 NO_BOXES = "images"  # as a format: take a folder's photos, and leave its annotations alone
 
@@ -82,9 +83,29 @@ def looks_like_boxes(sample: Sample, is_sidecar: bool = False) -> bool:
         return any(map(BOX_WORDS.fullmatch, re.findall(r"(?<=<)\w+|\w+(?==)", sample.text[:HEAD])))
     if is_sidecar:
         return any(re.search(FOUR_NUMBERS, f" {line}") for line in sample.lines)
-    cells = {cell.strip(' "').lower() for cell in re.split(r"[\t,;]", sample.first)}
-    has_sides = {"x", "y"} <= cells and bool(cells & {"w", "h", "width", "height"})
-    has_header = len(cells) > 1 and (has_sides or any(map(BOX_WORDS.fullmatch, cells)))
-    return has_header or bool(
-        re.match(rf'{PATH}"?(?:[\s,;]+[^\s,;]+)?{FOUR_NUMBERS}', sample.first)
-    )
+    if not sample.lines:  # what a failed export leaves
+        return bool(
+            re.search(r"(?i)annotation|instances|label|boxes", os.path.basename(sample.name))
+        )
+    rows = [
+        [c for cell in re.split(r"[\t,;]", line) if (c := cell.strip(' "'))]
+        for line in sample.lines
+    ]
+    return any(map(_names_a_box, rows)) or _has_bare_boxes(sample.lines, rows)
+
+
+def _names_a_box(cells: list[str]) -> bool:
+    names = {cell.lower() for cell in cells}
+    if len(names) < 2 or any(re.search(rf"^{NUMBER}$| .* .* ", name) for name in names):
+        return False  # data or prose
+    has_sides = {"x", "y"} <= names and bool(names & {"w", "h", "width", "height"})
+    return has_sides or any(map(BOX_WORDS.fullmatch, names))
+
+
+def _has_bare_boxes(lines: list[str], rows: list[list[str]]) -> bool:
+    """Whether photos are followed by four numbers, and no header says that those are not a box."""
+    data = [k for k, line in enumerate(lines) if re.match(rf'{PATH}"?[\s,;]', line)]
+    if not data or (data[0] and len(rows[data[0] - 1]) >= max(len(rows[data[0]]), 2)):
+        return False
+    bare = re.compile(rf"{PATH}(?:[\s,;]+[^\s,;]+)?{FOUR_NUMBERS}")
+    return any(bare.match(lines[k].replace('"', "")) for k in data)

@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 
 def _is_box(values: Numbers) -> bool:
-    return len(values) >= 4 and all(abs(value) <= 2 for value in values[:4])
+    return len(values) >= 4 and max(map(abs, values[:4])) <= 2
 
 
 def _is_outline(values: Numbers) -> bool:
