@@ -8,37 +8,36 @@ import time
 
 import numpy as np
 from PIL import Image
-from texkit.scanning.layout import Options
 
 import texkit
-from texkit.base.parallel import imap
-from texkit.geometry.boxes import Box, Photo, overlaps, to_poses, turn
-from texkit.io.formats.annotations import read_boxes
+from texkit.geometry.boxes import Box, Photo
+from texkit.geometry.detections import Detections, turn
+from texkit.geometry.overlap import overlaps
+from texkit.io.datasets import read_dataset
 from texkit.io.inputs import Input
 from texkit.io.sources import Source
-from texkit.metrics.curves import precision_recall
+from texkit.scanning.options import Options
 from texkit.show.curves import plot_precision
 from texkit.show.figures import save
-from texkit.workflows.jobs import Scanning
+from texkit.workflows.evaluation import evaluate
+from texkit.workflows.scanning import Scanning
 
 
 def turned(photo: Photo, angle: float) -> tuple[Source, Photo]:
     """On a grey canvas that holds all of it. Each box turns with the photo."""
     before = Image.fromarray(texkit.read(photo.name))
     after = before.rotate(angle, Image.Resampling.BICUBIC, expand=True, fillcolor="grey")
-    poses = to_poses(photo.boxes)
-    centres = turn(poses[:, :2] - np.divide(before.size, 2), np.array(angle)) + np.divide(
-        after.size, 2
-    )
+    offsets = Detections.from_boxes(photo.boxes).centres - np.divide(before.size, 2)
+    centres = turn(offsets, np.array(angle)) + np.divide(after.size, 2)
     boxes = [
         Box(x - b.w / 2, y - b.h / 2, b.w, b.h, angle=angle)
         for (x, y), b in zip(centres, photo.boxes, strict=True)
     ]
-    return Source(photo.name, np.array(after)), Photo(photo.name, boxes)
+    return Source(photo.name, np.array(after)), Photo(photo.name, boxes, size=after.size)
 
 
 def main(path: str, table: str, plot: str) -> None:
-    model, photos = texkit.load(path), read_boxes([Input(table, "boxes")])
+    model, photos = texkit.load(path), read_dataset([Input(table, "boxes")]).photos
     angles = np.random.default_rng(0).uniform(-180, 180, len(photos))
     upright = [turned(photo, 0) for photo in photos]
     askew = [turned(photo, angle) for photo, angle in zip(photos, angles, strict=True)]
@@ -56,18 +55,17 @@ def main(path: str, table: str, plot: str) -> None:
         )
         job(sources[0])
         start = time.perf_counter()
-        found = list(imap(job, sources))
+        found = list(job.over(sources))
         seconds = time.perf_counter() - start
-        curves[name] = precision_recall(found, list(truth), 0.3)[0]
+        (curves[name],) = evaluate(found, list(truth), iou=0.3).curves.values()
         print(f"{name:32}AP {curves[name].average_precision():.3f}{seconds:7.1f} s")
-    errors = [
-        abs((photo.boxes[row.argmax()].angle - box.angle + 180) % 360 - 180)
-        for photo, own in zip(found, truth, strict=True)
-        for box, row in zip(
-            own.boxes, overlaps(to_poses(own.boxes), to_poses(photo.boxes)), strict=True
-        )
-        if row.max(initial=0) > 0.3
-    ]
+    errors = []
+    for photo, own in zip(found, truth, strict=True):
+        boxes, faces = Detections.from_boxes(photo.boxes), Detections.from_boxes(own.boxes)
+        pairs = overlaps(faces, boxes)
+        for face in np.unique(pairs.first[pairs.iou > 0.3]):
+            best = pairs.second[np.argmax(pairs.iou * (pairs.first == face))]
+            errors.append(abs((boxes.angles[best] - faces.angles[face] + 180) % 360 - 180))
     print(f"median difference between a face's angle and its photo's: {np.median(errors):.1f}°")
     save(plot_precision(curves, "Rotation"), plot)
 

@@ -5,6 +5,7 @@ from conftest import tk
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.ndimage import correlate
 
 import texkit
 from texkit.geometry.boxes import Box
@@ -12,7 +13,7 @@ from texkit.geometry.detections import Detections
 from texkit.geometry.overlap import best_iou
 from texkit.geometry.warp import Mipmap
 from texkit.learn import boosting, svm
-from texkit.models.cascade import trees
+from texkit.models.cascade import augment, regression, trees
 from texkit.models.cascade.scenes import pieces
 from texkit.models.cascade.votes import VoteTable
 from texkit.models.cascade.window import Window
@@ -194,3 +195,24 @@ def test_the_pieces_of_a_large_photo_hold_each_object_once(seed, budget):
     assert sum(part.pixels for part in parts) < 1.3 * budget + 9 * 70**2
     for part in parts:  # a neighbour's object is never taken for background
         assert not part.is_background(part.ignored).any()
+
+
+def test_relighting_equals_the_formula():
+    rng = np.random.default_rng(0)
+    patches = rng.integers(0, 256, (3, 1, 12, 20), np.uint8)
+    blur, contrast, brightness, graininess = rng.uniform(0.2, 0.8, (4, 3)).astype("f")
+    grain, out = rng.standard_normal(300, np.float32) * 9, patches.copy()
+    augment._relight(patches, blur, contrast, brightness, graininess, grain, np.arange(3), out)
+    for k, luma in enumerate(patches[:, 0].astype(float)):
+        around = correlate(luma, np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]) / 4, mode="nearest")
+        expected = (luma + blur[k] * (around - luma) - luma.mean()) * contrast[k] + luma.mean()
+        expected += brightness[k] + graininess[k] * grain[k : k + 240].reshape(12, 20)
+        np.testing.assert_allclose(out[k, 0], expected.clip(0, 255), atol=0.501)
+
+
+def test_regression_recovers_a_linear_map_and_undoes_the_error():
+    rng = np.random.default_rng(0)
+    values, truth = rng.integers(0, 256, (4000, 45), np.uint8), rng.normal(0, 2e-4, (45, 5))
+    errors = (values - values.mean(0)) @ truth
+    weights = regression.fit_regression(values, errors, objects=10**8)
+    np.testing.assert_allclose(regression.predict_offsets(weights, values), -errors, atol=3e-3)

@@ -10,7 +10,7 @@ from .output import store_output
 @Command
 def main(
     model: Annotated[str, Argument(metavar="MODEL", help="Of any kind.")],
-    truth: Annotated[
+    boxes: Annotated[
         list[str] | None,
         Argument(metavar="BOXES", help="Labelled photos that it has not learned from."),
     ] = None,
@@ -43,7 +43,7 @@ def main(
     guard.updates(model)
     old = load_model(model)
     with store_output(output, old.kind, []) as writer:
-        inputs = open_inputs(truth, "boxes", Reading(part, input_format, held_out=True))
+        inputs = open_inputs(boxes, "boxes", Reading(part, input_format, held_out=True))
         labelled = boxed_photos(read_dataset(inputs, skip_bad))
         new = recalibrated(old, labelled, precision, recall, iou, skip_bad)
         writer.history = new.history

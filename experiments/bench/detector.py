@@ -14,6 +14,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import skimage.data
+
+import texkit
+from experiments.bench import peers
+from experiments.bench.measure import DATA, OUT, command, header, race, read_all, row, timed
 from texkit.geometry.boxes import Box, Photo, with_label
 from texkit.io.datasets import read_dataset
 from texkit.io.inputs import Input
@@ -126,8 +130,7 @@ def run_dlib(name: str, job: Job) -> None:
     (OUT / "dlib.pickle").write_bytes(pickle.dumps(dlib_examples(job)))
     for cost in DLIB_COSTS:
         program = (
-            "import os
-import pickle; from experiments.bench.peers import train_dlib;"
+            "import pickle; from experiments.bench.peers import train_dlib;"
             f"examples = pickle.load(open('{OUT}/dlib.pickle', 'rb'));"
             f"train_dlib(*examples, {cost}, {job.dlib_window}).save('{OUT}/dlib.svm')"
         )
@@ -135,7 +138,8 @@ import pickle; from experiments.bench.peers import train_dlib;"
         detector = peers.load_dlib(str(OUT / "dlib.svm"))
         zoom = 1.1 * detector.detection_window_width / smallest
         seconds, boxes = timed(
-            lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images], 3 if name.startswith("cars") else 1
+            lambda d=detector, z=zoom: [peers.run_dlib(d, image, z) for image in images],
+            3 if name.startswith("cars") else 1,
         )
         trials.append((*accuracy(as_photos(truth, boxes), job), cost, training, seconds))
     _, cells, cost, training, seconds = max(trials)

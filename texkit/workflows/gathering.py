@@ -25,6 +25,7 @@ from texkit.models.labelled import Crops, LabelledPhoto, TrainingSet
 
 CROP_PIXELS = 64 * 64  # a crop needs no more than this to fill a window
 BACKGROUNDS = 20_000  # beyond this many, a sample will do
+SMALL_BYTES = 1 << 14  # of an image that is not worth a task of its own
 KEPT_BYTES = 250_000_000  # of decoded photos; the others are decoded again when they are needed
 
 Boxed = tuple[Source, list[Box]]
@@ -121,7 +122,8 @@ def read_photos(
         return source, photo, pixels, holdout.thumbnail(preview)
 
     photos, thumbnails, origins, room = [], [], [], KEPT_BYTES
-    surveyed = track(map_images(survey, boxed, skip_bad), "reading", len(boxed))
+    batch = BATCH if all(source.weight < SMALL_BYTES for source, _ in boxed) else 1
+    surveyed = track(map_images(survey, boxed, skip_bad, batch=batch), "reading", len(boxed))
     for source, photo, pixels, thumbnail in surveyed:
         if (room := room - pixels.nbytes) >= 0:
             photo = replace(photo, read=pixels.view)

@@ -23,6 +23,7 @@ from texkit.scanning.options import Options
 from texkit.scanning.scanner import labelling, scan
 
 LARGE = 1 << 21  # pixels from which one photo is worth sharing between threads
+PLAUSIBLE = 0.1  # the confidence under which a box is mere clutter
 BATCH_PIXELS = 1 << 19
 
 
@@ -167,5 +168,6 @@ def counts(photo: Photo, labels: Sequence[str]) -> dict[str, int]:
 
 def doubt(photo: Photo) -> float:
     """The entropy of the boxes' confidences, in bits: how much labelling the photo would tell."""
-    chances = np.array([box.confidence or 0 for box in photo.boxes]).clip(1e-6, 1 - 1e-6)
+    chances = np.array([box.confidence or 0 for box in photo.boxes])
+    chances = chances[(chances > PLAUSIBLE) & (chances < 1)]
     return float(-(chances * np.log2(chances) + (1 - chances) * np.log2(1 - chances)).sum())

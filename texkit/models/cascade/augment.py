@@ -1,7 +1,10 @@
 """Variations that make a few examples stand for many."""
 
+from functools import cache
+
 import numpy as np
 
+from texkit.base.jit import kernel, plain
 from texkit.base.types import Array
 
 # Standard deviations of the position, as a share of the size; of the log size and log aspect; and
@@ -33,29 +36,57 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     n, planes, height, width = patches.shape
 
     def draw(spread: float, share: float = 1.0) -> Array:
-        values = spread * rng.standard_normal((n,)) * (rng.random(n) < share)
-        return values.astype(np.float32)[:, None, None]
+        """A value for each patch, which is 0 for all but a share of them."""
+        return (spread * rng.standard_normal(n) * (rng.random(n) < share)).astype(np.float32)
 
-    out, luma = patches.copy(), patches[:, 0].astype(np.float32)
-    padded = np.pad(luma, ((0, 0), (1, 1), (1, 1)), "edge")
-    around = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1] + padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
-    luma += draw(0.6, 0.7).clip(-1.5, 0.8) * (around / 4 - luma)
-    mean = luma.mean((1, 2), keepdims=True)
-    luma = (luma - mean) * np.exp(draw(0.25)) + mean + draw(12)
-    grain = rng.standard_normal((64, height, width), np.float32)
-    luma += draw(4, 0.5) * grain[rng.integers(0, 64, n)]
-    out[:, 0] = luma.clip(0, 255) + 0.5
-    saturation = np.exp(draw(0.1)) * (rng.random((n, 1, 1), np.float32) > COLOURLESS)
+    out = patches.copy()
+    blur, contrast = draw(0.6, 0.7).clip(-1.5, 0.8), np.exp(draw(0.25))
+    brightness, graininess = draw(12), draw(4, 0.5)
+    starts = rng.integers(len(_grain()) - height * width, size=n)
+    _relight(
+        plain(patches, np.uint8), blur, contrast, brightness, graininess, _grain(), starts, out
+    )
+    saturation = np.exp(draw(0.1)) * (rng.random(n) > COLOURLESS)
     for plane in range(1, planes):
-        chroma = (patches[:, plane] - np.float32(128)) * saturation + draw(2.0)
-        out[:, plane] = (chroma + 128.5).clip(0, 255)
+        chroma = (patches[:, plane] - np.float32(128)) * saturation.astype("f")[:, None, None]
+        out[:, plane] = (chroma + (draw(2.0) + 128.5)[:, None, None]).clip(0, 255)
     for k in np.flatnonzero(rng.random(n) < HIDDEN):
-        h = rng.uniform(0.2, 1)
-        h, w = int(h * height), int(min(0.15 / h, 1) * width)
-        y, x = rng.integers(height - h + 1), rng.integers(width - w + 1)
-        out[k, :, y : y + h, x : x + w] = out[rng.integers(n), :, ::-1][:, :h, :w]
+        tall, down, across, other = rng.random(4).tolist()
+        tall = 0.2 + 0.8 * tall
+        h, w = int(tall * height), int(min(0.15 / tall, 1) * width)
+        y, x = int(down * (height - h + 1)), int(across * (width - w + 1))
+        out[k, :, y : y + h, x : x + w] = out[int(other * n), :, ::-1][:, :h, :w]
     for k in np.flatnonzero(rng.random(n) < CUT_OFF):
         view = np.rot90(out[k], int(rng.integers(4)), (1, 2))
         edge = int(rng.uniform(0.05, 0.3) * view.shape[1])
         view[:, :edge] = view[:, edge : edge + 1]
     return out
+
+
+@cache
+def _grain() -> Array:
+    """Noise, of which each patch takes a stretch."""
+    return np.random.default_rng(0).standard_normal(1 << 16, np.float32)
+
+
+@kernel
+def _relight(
+    patches: Array, blur: Array, contrast: Array, brightness: Array, graininess: Array,
+    grain: Array, starts: Array, out: Array,
+) -> None:  # fmt: skip
+    """The luma of each patch: blurred or sharpened, stretched about its mean, and with grain."""
+    _, _, height, width = patches.shape
+    for n in range(len(patches)):
+        luma, noise, whole = patches[n, 0], grain[starts[n] :], 0
+        for value in luma.flat:
+            whole += value
+        offset = np.float32(whole / luma.size * (1 - contrast[n]) + brightness[n] + 0.5)
+        own, around = np.float32(contrast[n] * (1 - blur[n])), np.float32(contrast[n] * blur[n] / 4)
+        for y in range(height):
+            above, row, below = luma[max(y - 1, 0)], luma[y], luma[min(y + 1, height - 1)]
+            for x in range(width):
+                left, right = row[np.uint64(max(x - 1, 0))], row[np.uint64(min(x + 1, width - 1))]
+                sums = np.float32(above[x] + below[x] + left + right)
+                value = np.float32(row[x]) * own + sums * around + offset
+                value += noise[np.uint64(y * width + x)] * graininess[n]
+                out[n, 0, y, x] = np.int32(min(max(value, np.float32(0)), np.float32(255)))

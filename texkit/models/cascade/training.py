@@ -1,11 +1,14 @@
 """Training the cascade: vary the objects, fit, find the mistakes, and fit again."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from texkit.base.blas import one_thread
 from texkit.base.parallel import imap
 from texkit.base.progress import track
 from texkit.base.types import Array
@@ -31,6 +34,14 @@ BATCH = 256
 OPEN = StageThresholds(-2.5, -2.5)  # which pass every window that could matter
 
 
+class Batch(NamedTuple):
+    """Of patches."""
+
+    features: Features
+    ranklets: Array  # (n, ranklets) bins, if there are to be trees
+
+
+@one_thread()
 def train(
     examples: Examples,
     choices: Recipe,
@@ -69,10 +80,9 @@ class _Trainer:
         if examples.colour:
             self._learn_colours()
         self.specs = trees.random_ranklets(self.window.patch, self.rng)
-        # Per stage, the (features, ranklets) of each batch of patches.
-        self.positives: list[tuple[Features, Array]] = []
-        self.easy: list[tuple[Features, Array]] = []
-        self.hard: list[tuple[Features, Array]] = []
+        self.positives: list[Batch] = []
+        self.easy: list[Batch] = []  # negatives for the dense stage
+        self.hard: list[Batch] = []  # and for the later ones
 
     def fit_first(self, mistakes: Examples | None) -> Iterator[None]:
         """Fit without the held-out examples. Yields after each round."""
@@ -96,9 +106,9 @@ class _Trainer:
             dense=self.window.blank(dense=True),
             stage_thresholds=OPEN,
             fine=self.window.blank(),
-            regression=self._regress(self.fit),
+            regression=np.empty(0),
         )
-        self._refit()
+        self._refit(regress_on=self.fit, rough=True)
         if not self.choices.mirror:
             self._refuse_mirror_images()
         yield
@@ -110,10 +120,8 @@ class _Trainer:
     def fit_all(self) -> None:
         """One more round, which learns from the held-out examples too."""
         self.positives += self._describe(self._vary(self.held, self.copies * len(self.held))[0])
-        if len(self.held) > len(self.fit) / 10:
-            self.model = replace(self.model, regression=self._regress(self.examples))
         self._mine(self.examples.scenes)
-        self._refit(with_trees=True)
+        self._refit(with_trees=True, regress_on=self.examples)
 
     def try_on_held_out(self) -> Trial:
         """Unasked-for trees go if the held-out examples fare worse with them."""
@@ -152,21 +160,22 @@ class _Trainer:
         aspect = self.aspects[len(self.aspects) // 2]
         return bootstrap.random_patches(self.fit.scenes, self.window, aspect, count, rng)
 
-    def _describe(self, patches: Array, ranked: bool = True) -> list[tuple[Features, Array]]:
-        def describe(job: tuple[int, np.random.Generator]) -> tuple[Features, Array]:
+    def _describe(self, patches: Array, ranked: bool = True) -> list[Batch]:
+        def describe(job: tuple[int, np.random.Generator]) -> Batch:
             batch = augment.degrade(patches[job[0] : job[0] + BATCH], job[1])
             wanted = ranked and self.choices.trees
             bins = trees.ranklet_bins(batch, self.specs) if wanted else batch[:0]
-            return self.window.features(batch), bins
+            return Batch(self.window.features(batch), bins)
 
         starts = range(0, len(patches), BATCH)
         return list(imap(describe, list(zip(starts, self.rng.spawn(len(starts)), strict=True))))
 
-    def _regress(self, examples: Examples) -> Array:
-        patches, errors = self._vary(examples, min(self.copies * len(examples), 10_000), WIDER)
+    def _regression(self, examples: Examples, most: int) -> Callable[[], Array]:
+        """A function that fits it, on so many variations at most."""
+        patches, errors = self._vary(examples, min(self.copies * len(examples), most), WIDER)
         batches = self._describe(patches, ranked=False)
-        values = np.concatenate([features.values for features, _ in batches])
-        return fit_regression(values, errors, len(examples))
+        values = np.concatenate([batch.features.values for batch in batches])
+        return partial(fit_regression, values, errors, len(examples))
 
     def _refuse_mirror_images(self) -> None:
         """Make negatives of those mirror images that do not simply look like the object."""
@@ -185,26 +194,36 @@ class _Trainer:
         self.easy += easy
         self.hard += hard + easy * first
 
-    def _refit(self, with_trees: bool = False) -> None:
-        rng, cost = self.rng.spawn(1)[0], COST * max(len(self.examples) / 500, 1) ** 0.3
-
-        def fit(stage: str) -> Any:
-            batches = self.positives + (self.easy if stage == "dense" else self.hard)
-            objects = sum(len(features.codes) for features, _ in self.positives)
-            labels = np.arange(sum(len(features.codes) for features, _ in batches)) < objects
-            if stage == "trees":
-                bins = np.concatenate([ranked for _, ranked in batches])
-                return trees.RankletTrees(
-                    self.specs, boost(bins, labels, self.choices.trees or 0, rng)
-                )
-            blank = self.window.blank(dense=stage == "dense")
-            codes = np.concatenate([f.codes[:, : len(blank.starts)] for f, _ in batches])
-            values = np.concatenate([f.values[:, : len(blank.weights)] for f, _ in batches])
-            costs = np.where(labels, 0.5 * (~labels).sum() / objects, 1) * cost / len(labels)
-            return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
-
-        stages = ["trees"] * bool(with_trees and self.choices.trees) + ["fine", "dense"]
-        fitted = dict(zip(stages, imap(fit, stages), strict=True))
+    def _refit(
+        self, with_trees: bool = False, regress_on: Examples | None = None, rough: bool = False
+    ) -> None:
+        """The stages are fitted side by side. A rough regression serves until the last fit."""
+        fits: dict[str, Callable[[], Any]] = {}
+        if with_trees and self.choices.trees:
+            fits["trees"] = partial(self._fit_trees, self.rng.spawn(1)[0])
+        fits["fine"] = partial(self._fit_linear, self.window.blank(), self.hard)
+        if regress_on is not None:
+            fits["regression"] = self._regression(regress_on, 4000 if rough else 10_000)
+        fits["dense"] = partial(self._fit_linear, self.window.blank(dense=True), self.easy)
+        fitted = dict(zip(fits, imap(operator.call, list(fits.values())), strict=True))
         model = replace(self.model, stage_thresholds=OPEN, **fitted)
         thresholds = bootstrap.stage_thresholds(model, self.fit.scenes, self.rng)
         self.model = replace(model, stage_thresholds=thresholds)
+
+    def _labels(self, negatives: list[Batch]) -> Array:
+        """(n,): True for the positives, which come first."""
+        counts = [sum(len(b.features.codes) for b in own) for own in (self.positives, negatives)]
+        return np.repeat([True, False], counts)
+
+    def _fit_trees(self, rng: np.random.Generator) -> trees.RankletTrees:
+        bins = np.concatenate([batch.ranklets for batch in self.positives + self.hard])
+        boosted = boost(bins, self._labels(self.hard), self.choices.trees or 0, rng)
+        return trees.RankletTrees(self.specs, boosted)
+
+    def _fit_linear(self, blank: svm.Linear, negatives: list[Batch]) -> svm.Linear:
+        features, labels = [b.features for b in self.positives + negatives], self._labels(negatives)
+        codes = np.concatenate([own.codes[:, : len(blank.starts)] for own in features])
+        values = np.concatenate([own.values[:, : len(blank.weights)] for own in features])
+        cost = COST * max(len(self.examples) / 500, 1) ** 0.3 / len(labels)
+        costs = np.where(labels, 0.5 * (~labels).sum() / labels.sum(), 1) * cost
+        return svm.fit(blank, codes, values, labels, costs, GAIN, PASSES, self.choices.seed)
