@@ -7,7 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import tk
 from labelled import CAT, YOLO, boxes, coco, load, make, to_scan, voc
+
+from texkit.io.images import peek
 
 from texkit.base.errors import InputError, UsageError
 from texkit.geometry.boxes import Box, Photo
@@ -263,3 +266,37 @@ def test_photos_of_one_name_keep_their_folders(form):
     }
     with pytest.raises(InputError, match="would share"):
         export(form, "other", {"ds/a.jpg": [], "ds/a.png": []})
+
+
+# The commands
+
+SCAN = "scan -m arrow=v1/detector.zarr.zip"
+
+
+@pytest.fixture
+def arrows(here):
+    """A YOLO set whose second class is the arrow, with one photo in each part."""
+    truth = load("arrows/test.tsv").photos
+    for part, photo in zip(["train", "val"], truth, strict=False):
+        width, height = peek(photo.name)[0]
+        lines = [
+            f"1 {(b.x + b.w / 2) / width} {(b.y + b.h / 2) / height} {b.w / width} {b.h / height}\n"
+            for b in photo.boxes
+        ]
+        make({f"set/images/{part}/{part}.png": Path(photo.name).read_bytes()})
+        make({f"set/labels/{part}/{part}.txt": "".join(lines)})
+    make({"set/data.yaml": "train: /c/images/train\nval: /c/images/val\nnames: [dog, arrow]\n"})
+
+
+@pytest.mark.parametrize(
+    ("form", "output"),
+    [("csv", "f.csv"), ("coco", "f.json"), ("coco-results", "f.json"), ("yolo", "f"), ("voc", "f"), ("labelme", "f")],
+)
+def test_a_scan_of_a_data_set_measures_the_same_in_every_format(arrows, form, output):
+    found = tk(f"{SCAN} set/data.yaml")
+    assert {row["image"] for row in found.rows} == {os.path.normpath("set/images/val/val.png")}
+    assert "took the val part" in found.err
+    expected = tk("roc --truth set/data.yaml", stdin=found.out).figures["ap"]
+    for _ in range(2):  # what it saves in the folder spoils nothing
+        tk(f"{SCAN} set --format {form} -o set/{output}")
+        assert tk(f"roc set/{output} --truth set").figures["ap"] == expected > 0.5
