@@ -10,12 +10,11 @@ import pytest
 from conftest import tk
 from labelled import CAT, YOLO, boxes, coco, load, make, to_scan, voc
 
-from texkit.io.images import peek
-
 from texkit.base.errors import InputError, UsageError
 from texkit.geometry.boxes import Box, Photo
 from texkit.io.datasets import read_dataset
 from texkit.io.export import box_format, write_boxes
+from texkit.io.images import peek
 from texkit.io.inputs import Input, Reading
 from texkit.io.tables import new_table, read_table
 
@@ -59,6 +58,12 @@ def test_a_turned_box_reads_back(form):
 def test_formats_of_upright_boxes_enclose_a_turned_one_and_stay_on_the_photo(form):
     export(form, "found", {"ds/a.jpg": [FOUND._replace(angle=90.0), FOUND._replace(x=-9, y=80)]})
     assert boxes(load("found")) == {"ds/a.jpg": [(45, 15, 30, 40, "cat"), (0, 80, 31, 20, "cat")]}
+
+
+@pytest.mark.parametrize("form", ["csv", "coco", "yolo", "voc", "labelme"])
+def test_finding_nothing_reads_back(form):
+    export(form, "found", {"ds/a.jpg": []})
+    assert boxes(load("found")) == {"ds/a.jpg": []}
 
 
 def test_yolo_on_standard_output_reads_back(capsys):
@@ -290,7 +295,14 @@ def arrows(here):
 
 @pytest.mark.parametrize(
     ("form", "output"),
-    [("csv", "f.csv"), ("coco", "f.json"), ("coco-results", "f.json"), ("yolo", "f"), ("voc", "f"), ("labelme", "f")],
+    [
+        ("csv", "f.csv"),
+        ("coco", "f.json"),
+        ("coco-results", "f.json"),
+        ("yolo", "f"),
+        ("voc", "f"),
+        ("labelme", "f"),
+    ],
 )
 def test_a_scan_of_a_data_set_measures_the_same_in_every_format(arrows, form, output):
     found = tk(f"{SCAN} set/data.yaml")

@@ -116,10 +116,13 @@ class Survey:
                 form, sample = registry.sniff(path, stream.read(HEAD), Path(path).read_bytes)
         except OSError:  # such as a link to nothing, which may have been boxes
             return Sniffed(path, None, is_suspect=self.is_sidecar(path))
+        ledger = self.ledger_of(os.path.dirname(path))
+        if not sample.text and ledger.is_ours(path):  # only YOLO writes nothing for no boxes
+            return Sniffed(path, yolo.FORMAT, is_detections=True)
         if form is None or (sample.is_json and not sample.keys):
             is_suspect = registry.looks_like_boxes(sample, self.is_sidecar(path))
             return Sniffed(path, None, is_suspect=is_suspect and not is_list(path))
-        is_ours = form.per_photo and self.ledger_of(os.path.dirname(path)).is_ours(path)
+        is_ours = ledger.is_ours(path)
         return Sniffed(path, form, is_ours or form.is_detections(sample), form.names_parts(sample))
 
     def _sets_among(self, paths: list[str]) -> list[Annotations]:
