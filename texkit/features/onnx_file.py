@@ -1,19 +1,20 @@
-"""Writing an ONNX model. The `onnx` package would, but takes half a second to import.
+"""Building a graph for ONNX Runtime.
 
-The numbers are those of the fields in onnx.proto.
+The `onnx` package could write it, but takes half a second to import. The numbers are those of the fields in onnx.proto.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import onnxruntime
 
 from texkit.base.types import Array
 
 ELEMENT_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6}
 OPERATOR_SETS = {"": 17, "com.microsoft": 1}
 IR_VERSION = 8
-LIST_OF_INTEGERS = 7  # an attribute's type
+INTEGER, INTEGERS = 2, 7  # types of attribute
 
 
 class Graph:
@@ -21,28 +22,46 @@ class Graph:
         self._nodes: list[bytes] = []
         self._constants: list[bytes] = []
 
-    def node(self, operator: str, *inputs: Any, domain: str = "", **attributes: list[int]) -> str:
+    def node(self, operator: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
         """Add a node, and name its output. Its inputs are such names, or constant arrays."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = f"node{len(self._nodes)}"
-        settings = [_message({1: k, 8: v, 20: LIST_OF_INTEGERS}) for k, v in attributes.items()]
+        settings = [_attribute(name, value) for name, value in attributes.items()]
         self._nodes.append(_message({1: names, 2: output, 4: operator, 5: settings, 7: domain}))
         return output
 
-    def model(self, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
-        """The file's content. Inputs and outputs are bytes, with four axes of any length."""
-        shape = _message({1: [b""] * 4})
-        kind = _message({1: _message({1: ELEMENT_TYPES["uint8"], 2: shape})})
-        taken, given = ([_message({1: n, 2: kind}) for n in names] for names in (inputs, outputs))
+    def session(
+        self, inputs: Mapping[str, str], outputs: Mapping[str, str]
+    ) -> onnxruntime.InferenceSession:
+        """Ready to run. Inputs and outputs map names to element types, and have four axes."""
+        taken, given = ([*map(_declaration, side.items())] for side in (inputs, outputs))
         graph = _message({1: self._nodes, 2: "graph", 5: self._constants, 11: taken, 12: given})
         versions = [_message({1: domain, 2: version}) for domain, version in OPERATOR_SETS.items()]
-        return _message({1: IR_VERSION, 7: graph, 8: versions})
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # callers run several images at once instead
+        options.enable_mem_pattern = False  # it would keep a plan for every size of image
+        options.log_severity_level = 3
+        model = _message({1: IR_VERSION, 7: graph, 8: versions})
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def _constant(self, array: Array) -> str:
         name, kind = f"constant{len(self._constants)}", ELEMENT_TYPES[array.dtype.name]
         data = np.asarray(array, array.dtype.newbyteorder("<")).tobytes()
         self._constants.append(_message({1: list(array.shape), 2: kind, 8: name, 9: data}))
         return name
+
+
+def _attribute(name: str, value: int | list[int]) -> bytes:
+    if isinstance(value, list):
+        return _message({1: name, 8: value, 20: INTEGERS})
+    return _message({1: name, 3: value, 20: INTEGER})
+
+
+def _declaration(tensor: tuple[str, str]) -> bytes:
+    name, element_type = tensor
+    shape = _message({1: [b""] * 4})
+    kind = _message({1: _message({1: ELEMENT_TYPES[element_type], 2: shape})})
+    return _message({1: name, 2: kind})
 
 
 def _message(fields: dict[int, Any]) -> bytes:

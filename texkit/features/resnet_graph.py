@@ -59,12 +59,7 @@ def session(arrays: Mapping[str, Array], blocks: Sequence[str]) -> onnxruntime.I
             stream = graph.convolve(stream, filters(f"{block}.downsample.0"), 2, True)
         stream = levels[stage_of(block)] = graph.add(stream, branch)
     outputs = [graph.node("Transpose", level.name, perm=[0, 2, 3, 1]) for level in levels.values()]
-    model = graph.model(inputs=["image"], outputs=outputs)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # callers run several images at once instead
-    options.enable_mem_pattern = False  # it would keep a plan for every size of image
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return graph.session({"image": "uint8"}, dict.fromkeys(outputs, "uint8"))
 
 
 def _operand(tensor: Tensor) -> tuple[Any, ...]:

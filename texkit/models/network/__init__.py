@@ -1,1 +1,1 @@
-"""A frozen, pretrained filter bank under a small head: the detector for any object."""
+"""The network detector: frozen, pretrained filters under a small head that is learned."""
