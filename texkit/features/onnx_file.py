@@ -33,7 +33,7 @@ class Graph:
     def session(
         self, inputs: Mapping[str, str], outputs: Mapping[str, str]
     ) -> onnxruntime.InferenceSession:
-        """Ready to run. Inputs and outputs map names to element types, and have four axes."""
+        """Ready to run. Inputs and outputs map names to element types."""
         taken, given = ([*map(_declaration, side.items())] for side in (inputs, outputs))
         graph = _message({1: self._nodes, 2: "graph", 5: self._constants, 11: taken, 12: given})
         versions = [_message({1: domain, 2: version}) for domain, version in OPERATOR_SETS.items()]
@@ -59,8 +59,7 @@ def _attribute(name: str, value: int | list[int]) -> bytes:
 
 def _declaration(tensor: tuple[str, str]) -> bytes:
     name, element_type = tensor
-    shape = _message({1: [b""] * 4})
-    kind = _message({1: _message({1: ELEMENT_TYPES[element_type], 2: shape})})
+    kind = _message({1: _message({1: ELEMENT_TYPES[element_type]})})
     return _message({1: name, 2: kind})
 
 
