@@ -36,6 +36,26 @@ def stage_of(block: str) -> str:
     return block.partition(".")[0]
 
 
+def array_shapes(blocks: int) -> dict[str, tuple[tuple[int, ...], str]]:
+    """The shape and type of each array of a bank with so many blocks."""
+    shapes: dict[str, tuple[tuple[int, ...], str]] = {}
+    kernels, before = {"conv1": (64, 3, 7, 7)}, 64
+    for index, block in enumerate(BLOCKS[:blocks]):
+        channels = 64 << index // 2
+        kernels[f"{block}.conv1"] = channels, before, 3, 3
+        kernels[f"{block}.conv2"] = channels, channels, 3, 3
+        if channels > before:
+            kernels[f"{block}.downsample.0"] = channels, before, 1, 1
+        shapes[f"{stage_of(block)}.unit"], before = ((channels,), "float32"), channels
+    for name, shape in kernels.items():
+        shapes[f"{name}.weights"] = shape, "int8"
+        shapes[f"{name}.gain"], shapes[f"{name}.bias"] = (
+            (shape[:1], "float32"),
+            (shape[:1], "int32"),
+        )
+    return shapes
+
+
 def quantise(weights: Mapping[str, Array], blocks: Sequence[str]) -> dict[str, Array]:
     """Fold each batch norm into its convolution, and give each channel a unit of its own.
 
