@@ -403,6 +403,7 @@ def test_a_turned_box_keeps_its_corners(name, content):
         ({"l.csv": "My boxes\na.jpg,40,20,80,50,cat\n"}, ["l.csv"]),
         ({"l.json": "// my boxes\n" + json.dumps(coco("a.jpg"))}, ["l.json", "line 1"]),
         ({"l.json": coco("")}, ["l.json", "names no photo"]),
+        ({"wider_face_bbx_gt.txt": "a.jpg\n1\n40 20 40 30 0 0\n"}, ["bbx_gt.txt"]),
         ({"_annotations.csv": ""}, ["_annotations.csv"]),
         ({"a.txt": "0 40 20 80 50\n"}, ["a.txt"]),
         ({"a.txt": "0 40.0 20.0 80.0 50.0\n"}, ["a.txt, line 1", "fractions"]),

@@ -39,6 +39,7 @@ BOX_WORDS = re.compile(
     r"(?i)\b(bbox\w*|bndbox|boxes|bounding_?box\w*|[xy]_?(min|max|center|centre)|xtl|[xy]c|c[xy]"
     r"|polygons?|shape_attributes|region_shape_attributes|rectanglelabels)\b"
 )
+BOX_FILE = re.compile(r"(?i)annotation|instances|label|boxes|truth|(?<![a-z])gt(?![a-z])")
 FOUR_NUMBERS = rf"(?:[\s,;]+{NUMBER}){{4}}"
 
 
@@ -81,12 +82,11 @@ def looks_like_boxes(sample: Sample, is_sidecar: bool = False) -> bool:
         return any(map(BOX_WORDS.fullmatch, sample.keys))
     if sample.root:
         return any(map(BOX_WORDS.fullmatch, re.findall(r"(?<=<)\w+|\w+(?==)", sample.text[:HEAD])))
-    if is_sidecar:
-        return any(re.search(FOUR_NUMBERS, f" {line}") for line in sample.lines)
+    is_named = bool(BOX_FILE.search(os.path.basename(sample.name)))
     if not sample.lines:  # what a failed export leaves
-        return bool(
-            re.search(r"(?i)annotation|instances|label|boxes", os.path.basename(sample.name))
-        )
+        return is_named
+    if (is_sidecar or is_named) and any(re.search(FOUR_NUMBERS, f" {x}") for x in sample.lines):
+        return True
     rows = [
         [c for cell in re.split(r"[\t,;]", line) if (c := cell.strip(' "'))]
         for line in sample.lines
