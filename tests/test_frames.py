@@ -85,6 +85,7 @@ def test_a_portrait_video_is_upright(degrees, hflip):
         ("avi", {}),
         ("mkv", {}),
         ("webm", {"codec": "libvpx"}),
+        ("webm", {"codec": "libvpx", "live": "1"}),
         ("mp4", {}),
         ("mp4", {"movflags": "faststart"}),
     ],

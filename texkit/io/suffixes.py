@@ -6,7 +6,7 @@ IMAGES = (
     "apng avif bmp gif heic heif jfif jp2 jpe jpeg jpg pbm pfm pgm png pnm ppm tif tiff webp"
 ).split()
 PAGED = "apng avif gif png tif tiff webp".split()  # the images that may hold several pictures
-VIDEOS = "3gp avi flv m2ts m4v mjpeg mkv mov mp4 mpeg mpg mts nut webm wmv y4m".split()
+VIDEOS = "3gp avi flv m2ts m4v mjpeg mkv mov mp4 mpeg mpg mts nut ts webm wmv y4m".split()
 # Pictures that texkit does not read, and so must not pass over in silence.
 OTHER_PICTURES = (
     "arw cr2 cr3 czi dcm dng exr fit fits hdr j2k jxl jxr mpo nd2 nef orf pcx pef psd raf rw2 srw "
