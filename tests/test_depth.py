@@ -47,6 +47,8 @@ def test_hot_pixels_need_not_be_saturated_or_alike():
     values = ENCODINGS["10 bits"].copy()
     values[0, :15:3] = 1100, 1500, 5000, 30_000, 65535
     np.testing.assert_array_equal(as_pixels(values)[1:], PICTURE[1:])
+    values[0, 20], values[-30:] = 60_000, 65535  # nor do they hide missing data
+    np.testing.assert_array_equal(as_pixels(values)[1:-30], PICTURE[1:-30])
 
 
 @pytest.mark.parametrize(

@@ -76,18 +76,19 @@ def measure(values: Array) -> Levels:
     if not len(sample):
         return Levels(0, 0, 0, unit=1, spacing=1, blank=True)
     sample = _without_missing(sample)
-    strays = math.ceil(STRAYS * len(sample)) * (len(sample) > BLOCK**2)
-    low, high = sample[strays], sample[-1 - strays]
     blocks = blocks[((blocks >= sample[0]) & (blocks <= sample[-1])).all(1)]
-    blank = low == high or _is_noise(blocks.clip(low, high))
+    usual = _without_strays(sample)
     # A small object is as rare as strays are, but it fills a block.
-    darkest, brightest = blocks.max(1).min(initial=low), blocks.min(1).max(initial=high)
-    blank &= darkest == low and brightest == high
-    low, high = float(darkest), float(brightest)
-    unit = 1 / 255 if values.dtype.kind == "f" and max(high, -low) <= OVERSHOOT else 1
+    low = float(blocks.max(1).min(initial=usual[0]))
+    high = float(blocks.min(1).max(initial=usual[1]))
+    has_object = (low, high) != usual
+    blank = low == high or (not has_object and _is_noise(blocks.clip(low, high)))
+
+    is_float = values.dtype.kind == "f"
+    unit = 1 / 255 if is_float and max(high, -low) <= OVERSHOOT else 1
     spacing = _spacing(np.unique(sample[(sample >= low) & (sample <= high)]) / unit)
-    spacing = spacing or float(values.dtype.kind != "f")
-    return Levels(low, float(sample[len(sample) // 2]), high, unit, spacing, bool(blank))
+    median = float(sample[len(sample) // 2])
+    return Levels(low, median, high, unit, spacing if is_float else max(spacing, 1), blank)
 
 
 def to_bytes(values: Array, levels: Levels) -> Array:
@@ -114,19 +115,25 @@ def _sample(values: Array) -> Array:
 def _without_missing(sample: Array) -> Array:
     """Drop the code for missing data from sorted values: one value, far from all the others."""
     inner = sample[(sample > sample[0]) & (sample < sample[-1])]
-    if not len(inner) or inner[0] == inner[-1]:  # a drawing in two or three tones
+    low, high = _without_strays(inner) if len(inner) else (0, 0)
+    if low == high:  # a drawing in two or three tones
         return sample
-    span = inner[-1] - inner[0]
-    if inner[0] - sample[0] > span:
+    if low - sample[0] > high - low:
         sample = sample[sample > sample[0]]
-    if sample[-1] - inner[-1] > span / 2 and sample[-1] not in SATURATED:
+    if sample[-1] - high > (high - low) / 2 and sample[-1] not in SATURATED:
         sample = sample[sample < sample[-1]]
     return sample
 
 
+def _without_strays(sample: Array) -> tuple[float, float]:
+    """The lowest and the highest of sorted values, hot and dead pixels aside."""
+    strays = math.ceil(STRAYS * len(sample)) if len(sample) > BLOCK**2 else 0
+    return float(sample[strays]), float(sample[-1 - strays])
+
+
 def _is_noise(blocks: Array) -> bool:
     """Whether neighbours are unrelated. The mean of a block then has a third of their spread."""
-    return bool(blocks.size) and blocks.mean(1).std() < blocks.std() / 2
+    return bool(blocks.size and blocks.mean(1).std() < blocks.std() / 2)
 
 
 def _spacing(distinct: Array) -> float:

@@ -63,9 +63,9 @@ def reads(file: File) -> None:
     """Note a file or a store that the run reads, or has another machine read."""
     account = _account
     if account and (identity := _identity(file)) and identity != account.updated:
+        account.add(identity)  # first, so that the output is refused even if this error is caught
         if identity in account.doomed:
             raise _is_input(account.doomed[identity])
-        account.add(identity)
 
 
 def was_read(path: File) -> bool:

@@ -41,7 +41,7 @@ class Input:
         # Paths in a file are tried against its folder. A pipe has none.
         self.folder = os.path.dirname(self.name) if os.path.isfile(self.path or "") else None
         if self.path is None:
-            with suppress(AttributeError, OSError, ValueError):  # closed, or not a file
+            with suppress(AttributeError, io.UnsupportedOperation):  # closed, or not a file
                 guard.reads(sys.stdin.fileno())
         elif not self.is_folder or self.is_store:
             guard.reads(self.path)
