@@ -14,7 +14,7 @@ from texkit.io.sources import Source
 from texkit.io.store import Store
 from texkit.models.texture.models import TextureModel
 from texkit.scanning.model import Model
-from texkit.show import cascade, normal, rank, sheets, texture
+from texkit.show import cascade, network, normal, rank, sheets, texture
 from texkit.workflows.inspection import read_heat_maps
 from texkit.workflows.records import read_record
 from texkit.workflows.scoring import as_seen_by
@@ -25,6 +25,7 @@ DRAWINGS: dict[str, Callable[[Any], Figure]] = {
     "parzen-model": texture.vectors,
     "texture-model": texture.histograms,
     "detector": cascade.weights,
+    "network": network.weights,
     "normal-model": normal.calibration,
 }
 

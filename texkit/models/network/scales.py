@@ -34,7 +34,8 @@ class Piece(NamedTuple):
 
     def holds(self, boxes: Detections, slack: float = 0) -> Array:
         """(n,). Two tiles may differ on where a box lies; with some slack, one still takes it."""
-        return ((boxes.centres >= self.low - slack) & (boxes.centres < self.high + slack)).all(1)
+        within = (boxes.centres >= self.low - slack) & (boxes.centres < self.high + slack)
+        return within[:, 0] & within[:, 1]
 
     def places(self, photo: Size) -> Iterator[tuple[Array, Array]]:
         """Across, then down: the pixels that an upright tile answers for, and their places."""
