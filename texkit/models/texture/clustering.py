@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from texkit.base.jit import kernel
+from texkit.base.parallel import imap
 from texkit.base.progress import track
 from texkit.base.types import Array
 from texkit.models.texture.merging import first_near
 
 INSIGNIFICANT = 0.01  # the share of clusters that a pass must merge for another to follow
+BATCH = 1 << 18  # clusters that are pooled together, in double precision
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,20 @@ class Clusters:
     def combined(self, owners: Array) -> "Clusters":
         """Pool the clusters that share a number in (clusters,) `owners`."""
         populations = np.bincount(owners, self.populations)
-        means = np.zeros((len(populations), self.means.shape[1]))
-        variances = np.zeros(means.shape, np.float32)
-        _pool(self.means, self.variances, self.populations, owners, populations, means, variances)
-        return Clusters(means.astype(np.float32), variances, populations.astype(np.int64))
+        means, variances = np.zeros((2, len(populations), self.means.shape[1]), np.float32)
+
+        def pool(first: int) -> None:
+            part = slice(first, first + BATCH)
+            rows = np.flatnonzero((owners >= first) & (owners < first + BATCH))
+            exact = np.zeros(means[part].shape)
+            _pool(
+                self.means, self.variances, self.populations, rows, owners[rows] - first,
+                populations[part], exact, variances[part],
+            )  # fmt: skip
+            means[part] = exact
+
+        list(imap(pool, range(0, len(populations), BATCH)))
+        return Clusters(means, variances, populations.astype(np.int64))
 
 
 def cluster(vectors: Array, thresholds: Array) -> Clusters:
@@ -65,15 +77,18 @@ def cluster(vectors: Array, thresholds: Array) -> Clusters:
 
 @kernel
 def _pool(
-    means: Array, variances: Array, counts: Array, owners: Array,
+    means: Array, variances: Array, counts: Array, rows: Array, owners: Array,
     totals: Array, pooled: Array, spread: Array,
 ) -> None:  # fmt: skip
-    for i in range(len(owners)):
-        m = owners[i]
+    """Add each of the `rows` to its owner's mean, and then to its owner's variance."""
+    for k in range(len(rows)):
+        i, m = rows[k], owners[k]
+        share = counts[i] / totals[m]
         for c in range(means.shape[1]):
-            pooled[m, c] += counts[i] / totals[m] * means[i, c]
-    for i in range(len(owners)):
-        m = owners[i]
+            pooled[m, c] += share * means[i, c]
+    for k in range(len(rows)):
+        i, m = rows[k], owners[k]
+        share = counts[i] / totals[m]
         for c in range(means.shape[1]):
             offset = means[i, c] - pooled[m, c]
-            spread[m, c] += counts[i] / totals[m] * (variances[i, c] + offset * offset)
+            spread[m, c] += share * (variances[i, c] + offset * offset)
