@@ -69,7 +69,7 @@ def main(
     )
     inputs = open_inputs(images, reading=Reading(part, input_format))
     if table:
-        before_text(output, images)
+        before_text(output)
         tabulate_ranking(inputs, choices, output)
     else:
         make_ranking(inputs, choices, partial(store_output, output))

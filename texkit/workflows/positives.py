@@ -8,11 +8,10 @@ from texkit.base.errors import InputError, UsageError
 from texkit.base.types import Size
 from texkit.features.colour import to_planes
 from texkit.features.ranklet_pool import POOL
-from texkit.io.atomic import new_text
 from texkit.io.inputs import Input
 from texkit.io.sources import histories
 from texkit.io.store import Store
-from texkit.io.tables import TableWriter
+from texkit.io.tables import new_table, table_format
 from texkit.models.rank import saliency, selection, thresholds
 from texkit.models.rank.saliency import Ranking
 from texkit.workflows.history import Output, step
@@ -75,9 +74,10 @@ def make_ranking(inputs: list[Input], choices: RankingChoices, output: Output) -
 
 def tabulate_ranking(inputs: list[Input], choices: RankingChoices, output: str | None) -> None:
     """Write the ranking as a table, to a file or to standard output."""
+    table_format(output)  # a name that no table can have fails before the work
     ranking = _rank(inputs, choices)
-    with new_text(output) as stream:
-        TableWriter(stream, saliency.COLUMNS).write(ranking.rows())
+    with new_table(output, saliency.COLUMNS) as table:
+        table.write(ranking.rows())
 
 
 def _rank(inputs: list[Input], choices: RankingChoices) -> Ranking:
