@@ -18,6 +18,7 @@ from texkit.metrics.miss_rate import examples_needed, threshold_for
 from texkit.models import surrogates
 from texkit.models.rank import density, gaussians, saliency, selection, thresholds
 from texkit.models.rank.independence import clique, significance_bound, spearman
+from texkit.models.rank.prefilter import Prefilter
 
 KEEP = {"grey": 40, "horizontal": 200, "vertical": 200}
 
@@ -90,6 +91,12 @@ def test_what_is_too_large_to_rank_or_select_is_refused(here):
     assert "too thin" in refused("rank faces-few --size 1x900 --families ranklets")
     tk("rank faces-few --size 1x9000 --families grey --keep 9000 -o r.zarr")
     assert "--keep at most 8000" in refused("select r.zarr")
+
+
+def test_the_ranking_can_be_a_csv_file(here):
+    tk("rank faces-few --families grey --keep 2 --table -o ranking.csv")
+    lines = (here / "ranking.csv").read_text("utf-8-sig").splitlines()
+    assert lines[0] == ",".join(saliency.COLUMNS) and lines[2].startswith("grey,2,")
 
 
 def test_spearman_equals_scipy_with_ties():
@@ -228,6 +235,13 @@ def test_the_prefilter_keeps_faces_and_soon_leaves_other_things(model):
     assert (others >= plain)[:, :16].all(1).mean() < 0.5
 
 
+def test_the_prefilter_passes_over_a_ranklet_that_only_repeats_another():
+    rng = np.random.default_rng(0)
+    objects, others = rng.normal(0, (0.05, 0.1), (2000, 2)), rng.uniform(-1, 1, (2000, 2))
+    prefilter = Prefilter.fit(np.zeros((3, 5), int), objects[:, [0, 0, 1]], others[:, [0, 0, 1]])
+    assert prefilter.order.tolist() == [0, 2, 1]
+
+
 @pytest.mark.parametrize("weak", [False, True])
 @pytest.mark.parametrize("method", ["contrast", "tests"])
 def test_the_search_equals_testing_each_window(model, method, weak):
@@ -295,6 +309,14 @@ def test_the_threshold_allows_for_another_framing_and_light(studio):
     assert (model.score(others, "contrast") >= model.threshold("contrast")).mean() < 0.1
     exact = thresholds.calibrate(*studio, 0.05, spread=0)
     assert exact.cutoffs == exact.scan_cutoffs == model.scan_cutoffs
+
+
+def test_the_miss_rate_holds_for_variations_half_as_wide_again_as_the_fit(studio, monkeypatch):
+    monkeypatch.setattr(thresholds, "FALSE_RATE", 0.9)
+    model = thresholds.calibrate(*studio, 0.1)
+    varied = surrogates.variations(studio[1], 3000, 1.5, True, np.random.default_rng(7))
+    missed = model.score(varied[:, None], "contrast") < model.threshold("contrast")
+    assert missed.mean() == pytest.approx(0.1, abs=0.025)
 
 
 @pytest.mark.parametrize("method", thresholds.METHODS)

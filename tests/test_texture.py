@@ -11,11 +11,12 @@ from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
 
 from texkit.base import parallel
+from texkit.features.laplacian import Stack
 from texkit.features.pyramid import Transform
 from texkit.geometry.detections import Detections
 from texkit.geometry.warp import Mipmap
 from texkit.learn import svm
-from texkit.models.texture import merging, near, parzen, pruning
+from texkit.models.texture import clustering, merging, near, parzen, pruning, synthesis
 from texkit.models.texture.base import Shortlist
 from texkit.models.texture.clustering import cluster
 from texkit.models.texture.mixture import VARIANCE_FLOOR, Mixture
@@ -83,6 +84,7 @@ def test_clustering_is_exact_across_cells_and_runs(monkeypatch):
     monkeypatch.setattr(merging, "FIRST_RUN", 1)
     monkeypatch.setattr(merging, "RUN", 2500)
     monkeypatch.setattr(merging, "BATCH", 700)
+    monkeypatch.setattr(clustering, "BATCH", 900)
     vectors, limits = pyramids(0, slice(9)).parent_vectors(), TRANSFORM.per_component([0.55])
     ours, (means, counts) = cluster(vectors, limits), oracles.cluster_vectorised(vectors, limits)
     assert len(ours) > 2 * merging.CELL
@@ -159,6 +161,14 @@ def test_learned_weights_separate_the_classes_and_their_evidence_adds_up(parts, 
     assert faces.min() > others.max()
     evidence = model.evidence(samples.faces()[0][:1], "bernoulli")
     assert evidence.sum() + model.learned.bias == pytest.approx(faces[0], abs=1e-4)
+    matched = near_clusters(model, pyramids(0, slice(1)).parent_vectors()).any(1)
+    assert not matched.all() and not evidence.ravel()[~matched].any()
+
+
+def test_learned_weights_count_unequal_classes_equally(parts):
+    same = pyramids(0, slice(2))  # nothing tells the classes apart, so neither may be favoured
+    model = pruning.learn_weights(parts[3], (lambda: [same] * 2, lambda: [same] * 10))
+    assert model.pool(same, "bernoulli").mean() == pytest.approx(0, abs=0.1)
 
 
 def test_a_one_class_model_is_the_mixture_of_its_largest_clusters(parts):
@@ -345,6 +355,16 @@ def test_more_draws_leave_fewer_seams():
         return np.diff(made, axis=0).std() / np.diff(source.astype(int), axis=0).std()
 
     assert roughness(200) < 0.8 * roughness(1)
+
+
+def test_a_node_carries_on_from_its_neighbour_if_that_is_near():
+    rng = np.random.default_rng(0)
+    stack = Stack([rng.integers(0, 256, (1, 400, 400))], 4)
+    nodes = stack.origin + 100 * stack.pitch + 20 + 8 * np.mgrid[:30, :30].T @ (1, stack.pitch)
+    seamless = nodes.copy()
+    nodes[5::6, 5::6] -= 50 * stack.pitch  # only one location can close each of these seams
+    synthesis._redraw(stack, nodes, 3, np.ones(4), 10**6, rng)
+    assert (nodes == seamless)[5::6, 5::6].mean() > 0.9
 
 
 def test_a_threshold_at_the_finest_scale_changes_the_detail_only():
