@@ -21,11 +21,13 @@ endef
 TEST = $(call curve,$(1),$(2),$(CBCL)/resampled-test.txt,$(OUT)/non-faces.zarr,$(3))
 STANDARD = $(call curve,$(1),$(2),$(CBCL)/test/face,$(OUT)/non-faces.zarr,$(3))
 BY_ALPHA := --method tests --vary alpha
-PAIR := --families horizontal,vertical --components 72
+# The paper's M makes no allowance for another source.
+PAPER := --spread 0
+PAIR := $(PAPER) --families horizontal,vertical --components 72
 STEADY := --tau 0.8 --spread 0.6
 
-$(foreach f,$(FAMILIES),$(eval $(call select,$(f),resampled,--families $(f))))
-$(foreach f,$(FAMILIES),$(eval $(call select,random-$(f),resampled,--families $(f) --random)))
+$(foreach f,$(FAMILIES),$(eval $(call select,$(f),resampled,$(PAPER) --families $(f))))
+$(foreach f,$(FAMILIES),$(eval $(call select,random-$(f),resampled,$(PAPER) --families $(f) --random)))
 $(foreach f,$(FAMILIES) $(FAMILIES:%=random-%),$(eval $(call TEST,$(f),$(f),$(BY_ALPHA))))
 
 $(eval $(call select,pair,resampled,$(PAIR)))
@@ -51,3 +53,5 @@ report: $(OUT)/figures-1-2.png
 	@$(REPORT) $(OUT) default.png "The defaults: all five families" tests mahalanobis contrast
 	@$(REPORT) $(OUT) standard.png "The standard split" standard-tests standard-mahalanobis \
 		standard-contrast "standard-recipe=EER 11% (Smeraldi 2003)"
+	@$(REPORT) --accepted $(OUT) "Accepted at the stored threshold" \
+		contrast mahalanobis tests standard-contrast standard-mahalanobis standard-tests

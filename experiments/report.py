@@ -1,10 +1,13 @@
 """Print figures for pairs of score tables beside a paper's, and draw their curves together.
 
 python -m experiments.report FOLDER PLOT TITLE NAME[=THE PAPER'S FIGURE]...
+python -m experiments.report --accepted FOLDER TITLE NAME...
 """
 
+import csv
 import sys
 from pathlib import Path
+from statistics import fmean
 
 from texkit.io.inputs import Input
 from texkit.io.tables import read_scores
@@ -33,5 +36,20 @@ def main(folder: str, plot: str, title: str, *entries: str) -> None:
     report(curves, Path(folder, plot), title, published)
 
 
+def accepted(folder: str, title: str, *names: str) -> None:
+    """The shares of the objects and of the backgrounds that tk-score accepted."""
+
+    def share(name: str, side: str) -> float:
+        with open(f"{folder}/{name}.{side}.tsv", encoding="utf-8", newline="") as table:
+            return fmean(int(row["accept"]) for row in csv.DictReader(table, delimiter="\t"))
+
+    print(f"\n{title}\n{'':24}{'objects':>9}{'others':>8}")
+    for name in names:
+        print(f"{name:24}{share(name, 'pos'):9.1%}{share(name, 'neg'):8.1%}")
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "--accepted":
+        accepted(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:])

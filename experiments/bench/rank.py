@@ -1,6 +1,7 @@
 """Ranklets beside scipy, and the tools that learn from positives alone."""
 
 import numpy as np
+from PIL import Image
 from skimage import data
 
 import texkit
@@ -38,6 +39,15 @@ def main() -> None:
     for method in "contrast", "tests":
         seconds, _ = timed(lambda m=method: texkit.scan(model, photo, method=m))
         row(f"Scanning 640×480, {method}", duration(seconds), "", "")
+    Image.open(DATA / "faces/test/Argentina.jpg").resize((4000, 3000)).save(OUT / "camera.jpg")
+    cost = command(f"tk-scan -q {OUT}/rank.zarr {OUT}/camera.jpg --method tests --all", 2)
+    row("`tk-scan --method tests --all`, 4000×3000", cost, "", "")
+    (OUT / "sixty.txt").write_text(
+        "".join(f"{p.absolute()}\n" for p in sorted(FACES.iterdir())[:60])
+    )
+    cost = command(f"tk-rank -q {OUT}/sixty.txt --size 1x16000 -o {OUT}/thin.zarr", 2)
+    row("`tk-rank --size 1x16000`, 60 crops", cost, "", "")
+    row("`tk-select` on that", command(f"tk-select -q {OUT}/thin.zarr"), "", "")
 
 
 if __name__ == "__main__":

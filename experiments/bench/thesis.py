@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyrtools
+from PIL import Image, ImageOps
 from skimage import data
 from sklearn.mixture import GaussianMixture
 
@@ -70,6 +71,25 @@ def clustering() -> None:
     )
 
 
+def growth(usual: int = 1060) -> None:
+    """tk-cluster on as many faces as the thesis had, and on ten times as many."""
+    folder, crops = OUT / "heads", sorted((DATA / "faces/crops").iterdir())
+    folder.mkdir(exist_ok=True)
+    names = [(folder / f"{k}.png").absolute() for k in range(10 * usual)]
+    for k, name in enumerate(names):
+        # Mirror images make up the numbers, since repeats would cluster for free.
+        image = Image.open(crops[k % len(crops)]).resize((32, 32))
+        (ImageOps.mirror(image) if k >= len(crops) else image).save(name)
+    costs = []
+    for count, repeats in (usual, 2), (10 * usual, 1):
+        (OUT / "heads.txt").write_text("".join(f"{name}\n" for name in names[:count]))
+        command(f"tk-pyramid -q {OUT}/heads.txt -o {OUT}/heads.zarr")
+        costs.append(command(f"tk-cluster -q {OUT}/heads.zarr -o {OUT}/hc.zarr", repeats))
+    small, large = costs
+    ratio = f"{large.seconds / small.seconds:.1f}× the time"
+    row(f"`tk-cluster`, {10 * usual:,} faces", large, f"{usual:,} faces: {small}", ratio)
+
+
 def scoring() -> None:
     model = texkit.load(OUT / "thesis.zarr")
     pyramids = model.transform(
@@ -120,6 +140,7 @@ def main() -> None:
         "",
         "",
     )
+    growth()
     scoring()
     sources = read_all(DATA / "textures/synthesis")
     slowest = max(timed(lambda s=s: synthesise([s], (512, 512)), 2)[0] for s in sources)
