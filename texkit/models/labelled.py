@@ -6,7 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from texkit.base.types import Array, Size
+from texkit.features.colour import to_pixels
 from texkit.geometry.detections import Detections
+
+NEIGHBOURS = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
 
 @dataclass(frozen=True)
@@ -76,3 +79,18 @@ class TrainingSet:
     @property
     def held_out(self) -> list[LabelledPhoto]:
         return [photo for photo in self.photos if photo.held_out]
+
+
+def as_background(mistakes: TrainingSet) -> list[LabelledPhoto]:
+    """Known false positives as small photos, in which all but the false box is ignored."""
+    photos = [
+        LabelledPhoto(to_pixels(planes).view, planes.shape[:0:-1])
+        for planes in mistakes.crops.planes
+    ]
+    for photo in mistakes.photos:
+        boxes = photo.objects.upright()
+        for centre, size in zip(boxes.centres, boxes.sizes, strict=True):
+            around = Detections.of(centre + NEIGHBOURS * size, size, classes=-1)
+            piece = replace(photo, objects=Detections.none(), ignored=around)
+            photos.append(piece.crop(centre - 1.5 * size, centre + 1.5 * size))
+    return photos

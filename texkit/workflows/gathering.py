@@ -110,7 +110,7 @@ def read_photos(
 ) -> tuple[list[LabelledPhoto], Array, list[str]]:
     """The photos that can be read; and by what to tell copies: thumbnails, and origins."""
 
-    def survey(item: Boxed) -> tuple[Source, LabelledPhoto, Array, Array]:
+    def survey(item: Boxed) -> tuple[Source, LabelledPhoto, Array | None, Array]:
         source, boxes = item
         pixels = _read(source)
         size = pixels.shape[1], pixels.shape[0]
@@ -119,13 +119,14 @@ def read_photos(
         preview = pixels[::step, ::step]
         colour = pixels.ndim == 3 and has_colour(to_planes(preview[None], True)[0])
         photo = LabelledPhoto(partial(_read, source), size, objects, ignored, colour)
-        return source, photo, pixels, holdout.thumbnail(preview)
+        worth_keeping = pixels.nbytes * len(boxed) < 8 * KEPT_BYTES
+        return source, photo, pixels if worth_keeping else None, holdout.thumbnail(preview)
 
     photos, thumbnails, origins, room = [], [], [], KEPT_BYTES
     batch = BATCH if all(source.weight < SMALL_BYTES for source, _ in boxed) else 1
     surveyed = track(map_images(survey, boxed, skip_bad, batch=batch), "reading", len(boxed))
     for source, photo, pixels, thumbnail in surveyed:
-        if (room := room - pixels.nbytes) >= 0:
+        if pixels is not None and (room := room - pixels.nbytes) >= 0:
             photo = replace(photo, read=pixels.view)
         photos.append(photo)
         thumbnails.append(thumbnail)

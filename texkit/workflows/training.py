@@ -1,5 +1,6 @@
 """Training a detector: which method, its thresholds, and what to expect of it."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
@@ -10,24 +11,26 @@ import numpy as np
 from texkit.base.errors import UsageError
 from texkit.base.progress import log
 from texkit.base.types import Size
+from texkit.features.resnet import ResNet
 from texkit.io.sources import Source
-from texkit.io.weights import NoWeights
-from texkit.metrics.calibration import calibrate
+from texkit.io.weights import NoWeights, learned_bank
+from texkit.metrics.calibration import Prior, calibrate
 from texkit.metrics.forecast import Forecast
 from texkit.metrics.matching import Outcomes
 from texkit.models.cascade import learner as cascades
 from texkit.models.cascade.learner import CascadeLearner, Fit
 from texkit.models.cascade.recipe import Recipe
-from texkit.models.labelled import TrainingSet
+from texkit.models.labelled import TrainingSet, as_background
+from texkit.models.self_training import self_labelled
 from texkit.models.validation import Validation, validate
 from texkit.scanning.model import Model
-from texkit.workflows.gathering import Pictures, choose_labels, gather, gather_mistakes
+from texkit.workflows.contest import Contest
+from texkit.workflows.gathering import Pictures, choose_labels, gather, gather_mistakes, read_photos
 
 METHODS = ("cascade", "network")
 CASCADE_OPTIONS = ("window", "colour", "copies", "jitter", "rounds", "trees")
-# A cascade that reaches these on the held-out photos leaves a network nothing to gain.
-FLAWLESS_AP, FLAWLESS_STRICT_AP, FLAWLESS_FROM = 0.97, 0.6, 6
-COMPARED_FROM = 20  # held-out objects; on fewer, a cascade's lead is more likely luck
+UNLABELLED = 400  # photos; of more, a sample is labelled
+NETWORK_PRIOR = Prior(hit=0.6, false=-0.4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,89 +92,84 @@ def train(
     data = gather(pictures, labels, backgrounds, choices.skip_bad, choices.seed)
     if mistakes:
         data = replace(data, mistakes=gather_mistakes(mistakes, choices.skip_bad))
+    if unlabelled:
+        data = _with_unlabelled(data, pictures, unlabelled, choices)
     model = learn(data, choices)
     _report(model)
     return model
 
 
-def learn(data: TrainingSet, choices: Choices) -> Model:
+def learn(data: TrainingSet, choices: Choices, effort: float = 1.0) -> Model:
+    """By the method that was asked for, or that suits the data. `effort` is the network's."""
     learner = CascadeLearner(data, choices.recipe(), choices.colour)
     if choices.method == "cascade" or len(data.crops) or choices.cascade_options:
         return _cascade(learner, {})
+    from texkit.models.network.filtering import BLOCKS
+
     try:
-        network = _network_trainer(data, choices)
+        bank = learned_bank(choices.weights, BLOCKS)
     except NoWeights as error:
         if choices.method == "network":
             raise
         log.warning("training the cascade, since there are %s", error)
         return _cascade(learner, {})
     if choices.method == "network":
-        return network(lambda validation: True)
-    return _Contest(learner).winner(network)
+        return _network(data, choices, bank, effort, lambda validation: True)
+    contest = Contest(learner)
+    if contest.cascade_is_flawless():
+        log.info("chose the cascade: it scans faster, and makes next to no mistakes here")
+        return _cascade(learner, contest.fits)
+    network = _network(data, choices, bank, effort, contest.network_leads)
+    if contest.cascade_keeps_up:
+        log.info("chose the cascade: it scans faster, and is as accurate as the network here")
+        return _cascade(learner, contest.fits)
+    log.info("chose the network, as the held-out photos do not show the cascade to be as accurate")
+    return network
 
 
-NetworkTrainer = Callable[[Callable[[Validation], bool]], Model]
+def _with_unlabelled(
+    data: TrainingSet, labelled: Pictures, sources: Sequence[Source], choices: Choices
+) -> TrainingSet:
+    known = {os.path.realpath(source.name) for source, _ in labelled.boxed if source.pixels is None}
+    sources = [source for source in sources if os.path.realpath(source.name) not in known]
+    sample = np.sort(np.random.default_rng(choices.seed).permutation(len(sources))[:UNLABELLED])
+    photos = read_photos([(sources[k], []) for k in sample], data.labels, choices.skip_bad)[0]
+    log.info("training a first model, to label the other photos")
+    return replace(data, photos=data.photos + self_labelled(learn(data, choices), photos))
 
 
-def _network_trainer(data: TrainingSet, choices: Choices) -> NetworkTrainer:
-    """A function that trains the network. Its argument says whether the first fit is worth more."""
-    raise NoWeights("no network yet")
+def _network(
+    data: TrainingSet,
+    choices: Choices,
+    bank: ResNet,
+    effort: float,
+    is_worth_finishing: Callable[[Validation], bool],
+) -> Model:
+    from texkit.models.network.training import train
 
+    validations = []
 
-class _Contest:
-    """The cascade scans much faster, so it is chosen wherever it is as accurate as the network.
+    def judge(first: Model) -> bool:
+        validations.append(validate(first, data.held_out))
+        return is_worth_finishing(validations[0])
 
-    Its classes are tried one at a time, the commonest first, and only while it keeps up.
-    """
-
-    def __init__(self, learner: CascadeLearner) -> None:
-        self.learner, self.data = learner, learner.data
-        held = [np.zeros(0, int), *(photo.objects.classes for photo in self.data.held_out)]
-        self.held = np.bincount(np.concatenate(held), minlength=len(self.data.labels))
-        self.order = np.argsort(-self.held, kind="stable").tolist()
-        self.fits: dict[int, Fit] = {}
-        self.validations: dict[int, Validation] = {}
-        self.cascade_leads = False
-
-    def winner(self, network: NetworkTrainer) -> Model:
-        if self.held.min() >= FLAWLESS_FROM and all(map(self._is_flawless, self.order)):
-            log.info("chose the cascade: it scans faster, and makes next to no mistakes here")
-            return _cascade(self.learner, self.fits)
-        model = network(self._network_leads)
-        if self.cascade_leads:
-            log.info("chose the cascade: it scans faster, and is as accurate as the network here")
-            return _cascade(self.learner, self.fits)
-        log.info("chose the network, as the held-out photos do not show the cascade to be as good")
-        return model
-
-    def _try(self, number: int) -> Validation:
-        def judge(first: Model) -> bool:
-            photos = [photo.of_class(number) for photo in self.data.held_out]
-            self.validations[number] = validate(first, photos)
-            return self._is_flawless(number)
-
-        if number not in self.validations:
-            self.fits[number] = self.learner.fit(number, judge)
-        return self.validations[number]
-
-    def _is_flawless(self, number: int) -> bool:
-        own = self._try(number)
-        return bool(own.ap[0] >= FLAWLESS_AP and own.strict_ap[0] >= FLAWLESS_STRICT_AP)
-
-    def _network_leads(self, network: Validation) -> bool:
-        if self.held.sum() < COMPARED_FROM or not self.held.all():
-            return True
-        leads = np.zeros(2)
-        for number in self.order:
-            cascade = self._try(number)
-            leads += (
-                cascade.ap[0] - network.ap[number],
-                cascade.strict_ap[0] - network.strict_ap[number],
-            )
-            if leads.min() < 0:
-                return True
-        self.cascade_leads = True
-        return False
+    photos = data.photos + (as_background(data.mistakes) if data.mistakes else [])
+    model = train(
+        photos,
+        data.labels,
+        bank,
+        judge,
+        mirror=choices.mirror,
+        turns=choices.turns,
+        seed=choices.seed,
+        effort=effort,
+    )
+    outcomes = validations[0].outcomes
+    calibration = calibrate(outcomes, NETWORK_PRIOR)
+    forecasts = _forecasts(outcomes, calibration.thresholds, data)
+    return _finished(
+        replace(model, calibration=calibration), model.history[0]["settings"], forecasts
+    )
 
 
 def _cascade(learner: CascadeLearner, done: dict[int, Fit]) -> Model:

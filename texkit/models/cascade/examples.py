@@ -1,6 +1,6 @@
 """What a detector learns from: crops of the object, and scenes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,11 @@ class Examples:
     def boxes(self) -> Array:
         """(w, h) of the objects in the scenes, in the original pixels."""
         return np.vstack([np.empty((0, 2)), *(s.objects.sizes * s.scale for s in self.scenes)])
+
+    def in_grey(self) -> "Examples":
+        """The scenes stay as they are, since a grey model cuts only their first plane."""
+        crops = replace(self.crops, planes=np.ascontiguousarray(self.crops.planes[:, :1]))
+        return Examples(crops, self.scenes, colour=False)
 
     def part(self, held_out: bool) -> "Examples":
         """Those to judge by, or those to fit first."""

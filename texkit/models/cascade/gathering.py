@@ -14,7 +14,9 @@ from texkit.models.cascade.examples import Examples
 from texkit.models.cascade.scenes import SHEET, Scene, pieces, sheets, thirds
 from texkit.models.labelled import Crops, LabelledPhoto, TrainingSet
 
-ALL_PIXELS = 100_000_000  # of all the photos; beyond this many, a sample of the background will do
+ALL_PIXELS = (
+    100_000_000  # of all the photos; beyond this many, or half in colour, background is sampled
+)
 SCANT = 64 * 64  # pixels of background that are as good as none
 ENOUGH = 1_500_000  # pixels of background; with fewer, crops get made-up scenes as well
 MADE_UP = 384  # the side of those
@@ -56,7 +58,7 @@ def _examples(crops: Crops, scenes: list[Scene], colour: bool) -> Examples:
 
 
 def _scenes(photos: list[LabelledPhoto], colour: bool, pixels: int = ALL_PIXELS) -> list[Scene]:
-    budget = max(pixels // max(len(photos), 1), 1 << 13)
+    budget = max(pixels // (2 if colour else 1) // max(len(photos), 1), 1 << 13)
     cut = imap(lambda photo: pieces(photo, colour, budget), photos)
     return list(chain.from_iterable(track(cut, "preparing photos", len(photos))))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from texkit.base.progress import log
 from texkit.metrics.calibration import Calibration, Prior, calibrate
+from texkit.models.cascade.examples import Examples
 from texkit.models.cascade.gathering import colour_helps, gather, gather_mistakes
 from texkit.models.cascade.model import Cascade
 from texkit.models.cascade.recipe import Recipe
@@ -38,30 +39,18 @@ class CascadeLearner:
     def fit(self, number: int, judge: Callable[[Cascade], bool] = lambda first: True) -> Fit:
         """The class with this number. `judge` says whether the first fit is worth finishing."""
         colour = colour_helps(self.data) if self.colour is None else self.colour
-        fit = self._fit(number, colour, self.recipe, judge)
+        examples = gather(self.data, number, colour, self.recipe.seed)
+        mistakes = gather_mistakes(self.data.mistakes, colour) if self.data.mistakes else None
+        fit = _fit(examples, self.recipe, judge, mistakes)
         if not (colour and fit.final):
             return fit
         # A template that leans on colour errs wildly on a grey photo, so it gets a grey twin.
         recipe = self.recipe.lighter(fit.final.history[0]["settings"])
-        grey = self._fit(number, False, recipe, lambda first: True)
+        grey = _fit(examples.in_grey(), recipe, lambda first: True, mistakes and mistakes.in_grey())
         assert grey.final
         shift = self.calibrate(fit).thresholds[0] - self.calibrate(grey).thresholds[0]
         twin = replace(grey.final, score_shift=round(shift, 2))
         return fit._replace(final=replace(fit.final, grey=twin))
-
-    def _fit(
-        self, number: int, colour: bool, recipe: Recipe, judge: Callable[[Cascade], bool]
-    ) -> Fit:
-        seen: dict[str, Any] = {}
-
-        def note(first: Cascade, trial: Trial) -> bool:
-            seen.update(first=first, trial=trial, finished=judge(first))
-            return seen["finished"]
-
-        examples = gather(self.data, number, colour, recipe.seed)
-        mistakes = gather_mistakes(self.data.mistakes, colour) if self.data.mistakes else None
-        final = train(examples, recipe, note, mistakes)
-        return Fit(seen["first"], seen["trial"], final if seen["finished"] else None)
 
     def calibrate(self, fit: Fit) -> Calibration:
         assert fit.final
@@ -76,6 +65,19 @@ class CascadeLearner:
         if len(members) == 1:
             return replace(members[0], labels=labels)
         return Cascades(members=tuple(members), labels=labels)
+
+
+def _fit(
+    examples: Examples, recipe: Recipe, judge: Callable[[Cascade], bool], mistakes: Examples | None
+) -> Fit:
+    seen: dict[str, Any] = {}
+
+    def note(first: Cascade, trial: Trial) -> bool:
+        seen.update(first=first, trial=trial, finished=judge(first))
+        return seen["finished"]
+
+    final = train(examples, recipe, note, mistakes)
+    return Fit(seen["first"], seen["trial"], final if seen["finished"] else None)
 
 
 def describe(label: str, model: Cascade) -> None:

@@ -41,7 +41,8 @@ class Recipe:
 
     def lighter(self, settings: dict[str, Any]) -> "Recipe":
         """For a second model of the same objects, given what the first one's history says."""
-        return replace(self, turns=settings["turns"], copies=max(settings["copies"] // 2, 1))
+        copies, rounds = max(settings["copies"] // 2, 1), min(settings["rounds"], 2)
+        return replace(self, turns=settings["turns"], copies=copies, rounds=rounds)
 
     def resolved(self, examples: Examples) -> "Recipe":
         n, aspect = len(examples), np.clip(_aspect(examples), 1 / LONGEST, LONGEST)
