@@ -42,7 +42,7 @@ def write_pyramids(writer: Writer, names: list[str], pyramids: "Pyramids") -> No
 def read_transform(store: Store) -> "Transform":
     from texkit.features.pyramid import Transform
 
-    return Transform(**store.settings["transform"])
+    return Transform(**Transform.completed(store.settings["transform"]))
 
 
 def read_pyramids(store: Store) -> Iterator[tuple[list[str], "Pyramids"]]:

@@ -19,11 +19,10 @@ from texkit.io.decoders import MAX_PIXELS, PillowFile, TiffFile, open_file
 from texkit.io.depth import Levels
 from texkit.io.faults import BadImage
 from texkit.io.raster import Raster, from_pillow
-from texkit.io.suffixes import IMAGES, PAGED, is_image, suffix_of
+from texkit.io.suffixes import PAGED, is_image, suffix_of
 
-__all__ = ["SUFFIXES", "BadImage", "is_image"]
+__all__ = ["BadImage", "is_image"]
 
-SUFFIXES = IMAGES
 # What the decoders raise for a damaged file.
 DAMAGE: tuple[type[Exception], ...] = (OSError, SyntaxError, ValueError, EOFError, struct.error)
 DAMAGE += (RuntimeError, LookupError, TypeError, ArithmeticError)
