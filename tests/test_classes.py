@@ -8,13 +8,18 @@ import numpy as np
 import pytest
 import samples
 from conftest import refused, tk
-from PIL import Image
+from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import texkit
 from texkit import Box
 from texkit.geometry.boxes import Photo
+from texkit.geometry.detections import Detections
+from texkit.geometry.overlap import best_iou
+from texkit.metrics.matching import Matcher
+from texkit.models.labelled import LabelledPhoto, TrainingSet
+from texkit.models.self_training import self_labelled
 from texkit.show.curves import plot_precision
 from texkit.workflows.evaluation import NOTHING, evaluate
 
@@ -215,3 +220,29 @@ def test_all_classes_and_ious_agree_with_pycocotools(seed):
     expected |= {f"ap/{name}": aps[0, k] for k, name in enumerate("abc")}
     figures = tk("roc found.json --truth truth.json").figures
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=3e-4)
+
+
+def test_self_labelling_takes_what_is_clear_and_ignores_what_is_not(there):
+    model, rng = texkit.load("m.zarr"), np.random.default_rng(7)
+    image, boxes = two_classes(rng)
+    image = ImageOps.expand(image, (0, 0, 100, 0), "grey")
+    samples.paste_arrow(image, (225, 50, 50, 50), rng, angle=135)  # of neither class
+    truth = Detections.from_boxes(boxes, model.labels)
+    photos = [LabelledPhoto(np.array(i).view, i.size) for i in (image, Image.open("empty.png"))]
+    data = TrainingSet(model.labels, [LabelledPhoto(photos[0].read, image.size, truth)])
+    (photo,) = self_labelled(model, data, photos)
+    claims = Matcher.of(photo.objects, truth, truth[:0]).claims(0.7)
+    assert sorted(claims) == [0, 1]
+    assert best_iou(Detections.of((250, 75), 50), photo.ignored)[0] > 0.5
+
+
+def test_unlabelled_photos_join_the_training_set(there):
+    Path("few.tsv").write_text(
+        "\n".join(
+            Path("set/train.tsv").read_text().replace("images/", "set/images/").splitlines()[:7]
+        )
+    )
+    options = "--no-mirror --no-colour --copies 100 --label up"
+    notes = tk(f"train few.tsv --unlabelled set/train.tsv {options} -o more.zarr").err
+    assert "of the 11 other photos" in notes
+    assert texkit.load("more.zarr").history[0]["settings"]["objects"] >= 10

@@ -135,7 +135,7 @@ def _with_unlabelled(
     sample = np.sort(np.random.default_rng(choices.seed).permutation(len(sources))[:UNLABELLED])
     photos = read_photos([(sources[k], []) for k in sample], data.labels, choices.skip_bad)[0]
     log.info("training a first model, to label the other photos")
-    return replace(data, photos=data.photos + self_labelled(learn(data, choices), photos))
+    return replace(data, photos=data.photos + self_labelled(learn(data, choices), data, photos))
 
 
 def _network(

@@ -46,7 +46,7 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
     _relight(
         plain(patches, np.uint8), blur, contrast, brightness, graininess, _grain(), starts, out
     )
-    saturation = np.exp(draw(0.1)) * (rng.random(n) > COLOURLESS)
+    saturation: Array = np.exp(draw(0.1)) * (rng.random(n) > COLOURLESS)
     for plane in range(1, planes):
         chroma = (patches[:, plane] - np.float32(128)) * saturation.astype("f")[:, None, None]
         out[:, plane] = (chroma + (draw(2.0) + 128.5)[:, None, None]).clip(0, 255)
