@@ -13,10 +13,11 @@ from texkit.base.errors import InputError
 from texkit.base.types import Array, Size
 from texkit.geometry.boxes import Box, Boxes
 from texkit.io.datasets import read_dataset
-from texkit.io.images import as_pixels, is_image
+from texkit.io.images import as_pixels
 from texkit.io.inputs import Input, Reading
 from texkit.io.regions import file_of
 from texkit.io.sources import Source, find_images
+from texkit.io.suffixes import is_image
 from texkit.scanning.model import Model
 from texkit.scanning.options import Options
 from texkit.workflows import gathering

@@ -34,7 +34,7 @@ def store_output(
         print("Nothing was kept. Add -o NAME.zarr, or send the output to a file or a pipe.")
 
 
-def before_text(output: str | None, *_: object) -> None:
+def before_text(output: str | None) -> None:
     """Fail before the work, if text cannot go there."""
     from texkit.io.atomic import check_text
 

@@ -19,6 +19,7 @@ from texkit.metrics.curves import Curve
 from texkit.metrics.matching import COCO_IOUS, FALSE, Matcher, Outcomes
 
 NOTHING = "(none)"  # in a confusion table, the label of background and of a miss
+MISS = 0.9  # how sure the model is taken to be of a miss that has not even a weak box
 
 
 class Pair(NamedTuple):
@@ -88,7 +89,7 @@ class Evaluation:
         near = Matcher.of(found, truth, ignored[:0]).objects
         nearly = largest(near.second, sureness[near.first] * (near.iou >= self.iou), len(truth))
         for row in np.setdiff1d(missed, claims).tolist():
-            yield Verdict(pair.photo, None, pair.objects[row], 1 - nearly[row])
+            yield Verdict(pair.photo, None, pair.objects[row], MISS * (1 - nearly[row]))
 
     def confusion(self) -> Counter[tuple[str, str]]:
         """How often each (true label, label found) occurs."""
@@ -99,7 +100,9 @@ class Evaluation:
 
     def mistakes(self) -> list[Photo]:
         """A photo of one box for each, worst first."""
-        wrong = sorted((v for v in self.verdicts if not v.is_right), key=lambda v: -v.gravity)
+        wrong = [verdict for verdict in self.verdicts if not verdict.is_right]
+        on_photo = Counter(id(verdict.photo) for verdict in wrong)
+        wrong.sort(key=lambda verdict: (-verdict.gravity, -on_photo[id(verdict.photo)]))
         rows = []
         for photo, found, true, _ in wrong:
             error = (
