@@ -236,7 +236,7 @@ def test_one_grey_photo_is_enough_to_run(bank):
 def test_suppression_allows_the_overlap_that_training_shows():
     def learned(offset):
         objects = Detections.of([(50, 50), (50 + offset, 50)], 40)
-        return training._suppression([labelled(np.zeros((99, 200, 3)), objects)])
+        return training.learned_suppression([labelled(np.zeros((99, 200, 3)), objects)])
 
     close = Detections.of([(50, 50), (60, 50)], 40, scores=[1, 0.5])
     assert len(learned(10)(close)) == 2 and len(learned(60)(close)) == 1

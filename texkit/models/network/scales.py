@@ -15,8 +15,10 @@ from texkit.models.network.filtering import STRIDE, whole_places
 from texkit.scanning.tiling import Tile
 
 # Sizes are the square roots of areas, in pixels of a level.
-SMALL = 36  # the size that the smaller objects are brought up to
-TYPICAL, PHOTO = 128, 384  # larger objects may have up to this size, in a photo of up to that
+NEEDED = 21  # the size that the smaller objects are brought up to, whatever it costs
+SMALL, TYPICAL = 36, 128  # the sizes that the smaller and the typical ones would best have
+# The size of photo that each of those is worth. Telling classes apart takes more detail.
+FOR_SMALL, FOR_CLASSES, FOR_TYPICAL = 512, 704, 352
 LONGEST = 240  # the longest side of an object that one level takes
 LEAST = 16  # the size under which a finer level must take an object
 STEP = 2.5  # from one level to the next
@@ -76,11 +78,7 @@ class Scales:
         boxes = Detections.join(photo.objects for photo in photos).upright()
         sizes, sides = np.sqrt(boxes.areas), boxes.sizes.max(1)
         frames = np.sqrt([math.prod(photo.size) for photo in photos if len(photo.objects)])
-        # A class of small objects must be seen, however rare it is.
-        small = min(np.median(sizes[boxes.classes == c]) for c in np.unique(boxes.classes))
-        needed = max(SMALL / np.quantile(sizes, 0.1), 0.6 * SMALL / small)
-        affordable = min(TYPICAL / np.median(sizes), PHOTO / np.median(frames))
-        finest = float(min(max(needed, affordable), MOST_ENLARGED))
+        finest = _finest(sizes, boxes.classes, np.sqrt(np.mean(frames**2)))
         excess = np.quantile(sides, 0.98) * finest / LONGEST
         learned = finest / STEP ** np.arange(1 + max(math.ceil(math.log(excess, STEP)), 0))
         seen = learned[level_of(sides, learned)]
@@ -140,6 +138,15 @@ class Scales:
             x, y = (turn(offset[None] / scale, np.array([angle]))[0] + np.divide(size, 2)).tolist()
             tile = Tile((x, y), (int(length[0]), int(length[1])), (1 / scale, 1 / scale), angle)
             yield Piece(tile, low, high)
+
+
+def _finest(sizes: Array, classes: Array, frame: float) -> float:
+    """The scale for objects of these sizes, on photos of that."""
+    medians = [np.median(sizes[classes == number]) for number in np.unique(classes)]
+    small = min(np.quantile(sizes, 0.1), *medians)  # a class of small objects may be rare
+    for_small = min(SMALL / small, (FOR_CLASSES if len(medians) > 1 else FOR_SMALL) / frame)
+    for_typical = min(TYPICAL / np.median(sizes), FOR_TYPICAL / frame)
+    return float(min(max(NEEDED / small, for_small, for_typical), MOST_ENLARGED))
 
 
 def level_of(sides: Array, scales: Array) -> Array:

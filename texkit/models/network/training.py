@@ -66,7 +66,7 @@ def train(
             scales=scales,
             coloured=coloured,
             turns=symmetry.turns if symmetry.turned == 1 else 1,
-            suppression=_suppression(photos),
+            suppression=learned_suppression(photos),
         )
 
     def learn(chosen: Array, count: int) -> Iterator[None]:
@@ -103,7 +103,7 @@ def _interest(photos: Sequence[LabelledPhoto]) -> Array:
     return 1 / np.array(counts)
 
 
-def _suppression(photos: Sequence[LabelledPhoto]) -> Suppression:
+def learned_suppression(photos: Sequence[LabelledPhoto]) -> Suppression:
     """It keeps apart what overlaps as far as all but a few of the training boxes do."""
     ious, insides = [], []
     for photo in photos:
