@@ -31,10 +31,15 @@ class Graph:
         return output
 
     def session(
-        self, inputs: Mapping[str, str], outputs: Mapping[str, str]
+        self, inputs: Mapping[str, str], outputs: Mapping[str, str], axes: int
     ) -> onnxruntime.InferenceSession:
-        """Ready to run. Inputs and outputs map names to element types."""
-        taken, given = ([*map(_declaration, side.items())] for side in (inputs, outputs))
+        """Ready to run. Inputs and outputs map names to element types, and have so many axes.
+
+        Only if it knows their number does ONNX Runtime keep channels last, which is twice as fast.
+        """
+        taken, given = (
+            [_declaration(*tensor, axes) for tensor in side.items()] for side in (inputs, outputs)
+        )
         graph = _message({1: self._nodes, 2: "graph", 5: self._constants, 11: taken, 12: given})
         versions = [_message({1: domain, 2: version}) for domain, version in OPERATOR_SETS.items()]
         options = onnxruntime.SessionOptions()
@@ -57,9 +62,9 @@ def _attribute(name: str, value: int | list[int]) -> bytes:
     return _message({1: name, 3: value, 20: INTEGER})
 
 
-def _declaration(tensor: tuple[str, str]) -> bytes:
-    name, element_type = tensor
-    kind = _message({1: _message({1: ELEMENT_TYPES[element_type]})})
+def _declaration(name: str, element_type: str, axes: int) -> bytes:
+    shape = _message({1: [b""] * axes})
+    kind = _message({1: _message({1: ELEMENT_TYPES[element_type], 2: shape})})
     return _message({1: name, 2: kind})
 
 

@@ -59,7 +59,7 @@ def session(arrays: Mapping[str, Array], blocks: Sequence[str]) -> onnxruntime.I
             stream = graph.convolve(stream, filters(f"{block}.downsample.0"), 2, True)
         stream = levels[stage_of(block)] = graph.add(stream, branch)
     outputs = [graph.node("Transpose", level.name, perm=[0, 2, 3, 1]) for level in levels.values()]
-    return graph.session({"image": "uint8"}, dict.fromkeys(outputs, "uint8"))
+    return graph.session({"image": "uint8"}, dict.fromkeys(outputs, "uint8"), axes=4)
 
 
 def _operand(tensor: Tensor) -> tuple[Any, ...]:

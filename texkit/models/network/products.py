@@ -13,18 +13,18 @@ def product(a: Array, b: Array) -> Array:
     """`a @ b` for float32 matrices. Either may be a transposed view, which is not copied."""
     turn_a, turn_b = not a.flags.c_contiguous, not b.flags.c_contiguous
     operands = {"a": a.T if turn_a else a, "b": b.T if turn_b else b}
-    return _session("Gemm", transA=int(turn_a), transB=int(turn_b)).run(None, operands)[0]
+    return _session("Gemm", 2, transA=int(turn_a), transB=int(turn_b)).run(None, operands)[0]
 
 
 def products(a: Array, b: Array) -> Array:
     """`a @ b` for stacks of float32 matrices."""
-    return _session("MatMul").run(None, {"a": a, "b": b})[0]
+    return _session("MatMul", 3).run(None, {"a": a, "b": b})[0]
 
 
 @cache
-def _session(operator: str, **attributes: Any) -> Any:
+def _session(operator: str, axes: int, **attributes: Any) -> Any:
     from texkit.features.onnx_file import Graph
 
     graph = Graph()
     result = graph.node(operator, "a", "b", **attributes)
-    return graph.session({"a": "float32", "b": "float32"}, {result: "float32"})
+    return graph.session({"a": "float32", "b": "float32"}, {result: "float32"}, axes)

@@ -17,8 +17,8 @@ from texkit.models.network.filtering import to_rgb
 from texkit.models.network.products import product
 from texkit.models.network.shelf import Scene
 
-PROBED, LEAST_PER_CLASS = 100, 8  # objects
-PATCH, CONTEXT = 64, 1.3  # a patch's side in pixels, and over the object's size
+PROBED, LEAST_PER_CLASS = 60, 6  # objects
+PATCH, CONTEXT = 128, 1.3  # a patch's side in pixels, and over the object's size
 POSES = (0, 1), (0, -1), (180, 1), (90, 1), (45, 1)  # an angle, and -1 to mirror
 ANY_WAY_UP, ONE_WAY_UP = 0.75, 0.9  # shares of objects that are told from their half-turned copies
 CLEARLY, ALIKE = 0.95, 0.15  # a class with this share told, and such a mean cosine, has a direction
@@ -90,13 +90,13 @@ def _sample(scenes: Sequence[Scene], rng: Generator) -> Array:
 
 
 def _features(bank: ResNet, scene: Scene, number: int) -> Array:
-    """(poses, features): the second and third stages, averaged over each quarter of the patch."""
+    """(poses, features): all stages but the first, averaged over each quarter of the patch."""
     side = CONTEXT * np.sqrt(scene.objects.areas[number])
     rows = []
     for angle, flip in POSES:
         extent = np.array([flip * side, side])
         patch = scene.cut(scene.objects.centres[number], extent, angle, (PATCH, PATCH))
-        levels = bank.codes(to_rgb(patch))[1:3]
+        levels = bank.codes(to_rgb(patch))[1:]
         quarters = [c.reshape(2, len(c) // 2, 2, len(c) // 2, -1).mean((1, 3)) for c in levels]
         rows.append(np.concatenate(quarters, None))
     return np.array(rows, np.float32)
