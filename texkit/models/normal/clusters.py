@@ -18,7 +18,6 @@ from texkit.learn.kmeans import nearest
 
 COMPONENTS = 208  # principal components that are kept
 SEARCHED = 48  # of those, how many choose the cluster
-CLUSTERS = 128  # at most
 MEMBERS = 100  # vectors for each cluster, on average, at least
 DIRECTIONS = 16  # of a cluster, at most: one vector register
 POSITION = 1.5  # the width of an aligned image, in standard deviations of the vectors
@@ -79,16 +78,17 @@ class Clusters:
         )
 
     @classmethod
-    def fit(cls, places: Places, images: Array, rng: np.random.Generator) -> "Clusters":
-        """`images` (n,) numbers the image of each place. There must be two or more."""
-        variances, axes = _principal(_some(places.vectors) - _some(places.vectors).mean(0))
+    def fit(cls, places: Places, images: Array, most: int, rng: np.random.Generator) -> "Clusters":
+        """Up to `most` clusters. `images` (n,) numbers each place's image, of two or more."""
+        some = _some(places.vectors)
+        variances, axes = _principal(some - some.mean(0))
         axes = (axes[:, :COMPONENTS] / np.sqrt(variances[:SEARCHED].sum() + TINY)).astype("f")
         projected = places.vectors @ axes
         mean = projected.mean(0)
         projected -= mean
 
         searched = np.hstack([projected[:, :SEARCHED], places.positions * POSITION])
-        keys, owners = _partition(searched, rng)
+        keys, owners = _partition(searched, most, rng)
         centres = _means(projected, owners)
         projected -= centres[owners]
         variances, turn = _principal(_some(projected))
@@ -115,9 +115,9 @@ def _means(vectors: Array, owners: Array) -> Array:
     return csr_array((shares, (owners, np.arange(len(owners))))) @ vectors
 
 
-def _partition(points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _partition(points: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """k-means, seeded far apart so that rare looks get clusters too: centres, and owners."""
-    each_round = -(-min(CLUSTERS, len(points) // MEMBERS + 1) // SEED_ROUNDS)
+    each_round = -(-min(most, len(points) // MEMBERS + 1) // SEED_ROUNDS)
     gaps, seeds = np.full(len(points), np.inf), []
     chances = np.ones(len(points))
     for _ in range(SEED_ROUNDS):

@@ -9,7 +9,6 @@ PATCH = 96  # pixels each way that a flaw may reach over
 SPACING = 104  # pixels: an image gets one flaw for each square of this side
 FINE = 2  # shapes are drawn this much larger, to smooth their edges
 CELL = 8  # pixels, for finding where the image has detail
-DEFORMED = 0.0
 SCRATCHES = 0.45  # their share of all flaws
 
 
@@ -27,10 +26,7 @@ def spoil(pixels: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         here, there = (np.s_[y : y + PATCH, x : x + PATCH] for y, x in (place, donor))
         cover = _scratch(rng) if (thin := rng.random() < SCRATCHES) else _blob(rng)
         patch = spoilt[here].astype(np.float32)
-        way = rng.random()
-        if not thin and way < DEFORMED:
-            filling = np.roll(patch, _shift(cover, rng), (0, 1))
-        elif thin or cover.sum() < 80 or way < (1 + DEFORMED) / 2:
+        if thin or cover.sum() < 80 or rng.random() < 0.5:
             filling = patch + _tint(patch, rng)
         else:
             filling = _distorted(good[there], rng)
@@ -88,12 +84,6 @@ def _tint(patch: Array, rng: np.random.Generator) -> Array:
     visible = max(0.2 * middle.mean() + 1.5 * middle.std(), 8)
     hue = 1 + 0.2 * rng.standard_normal(patch.shape[2])
     return rng.choice([-1, 1]) * rng.uniform(0.6, 1.6) * visible * hue
-
-
-def _shift(cover: Array, rng: np.random.Generator) -> tuple[int, ...]:
-    """By about the radius of a shape, which chips or swells an edge that runs through it."""
-    length = max((cover.sum() / np.pi) ** 0.5 * rng.uniform(0.5, 1), 3)
-    return tuple(np.rint(length * _unit_vectors(rng.uniform(0, 2 * np.pi, 1))[0]).astype(int))
 
 
 def _distorted(patch: Array, rng: np.random.Generator) -> Array:

@@ -12,9 +12,9 @@ from texkit.models.normal.clusters import Places, squares
 from texkit.models.normal.flaws import spoil
 from texkit.models.normal.views import STRIDE, Canvas, parent_vectors
 
-PLACES = 32_000  # good ones for each view, from all images together
+PLACES = 36_000  # good ones for each view, from all images together
 TILES = 64  # of large images, about so many are read
-TURNS = 160  # turned copies, of parts that lie at any angle
+TURNS = 300  # turned copies, of parts that lie at any angle
 SPOILT = 64  # copies with flaws
 FLAWED_PLACES = 8_000
 SPOILT_SIDE = 320  # pixels of a view

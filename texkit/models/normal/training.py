@@ -28,11 +28,12 @@ if TYPE_CHECKING:
     from texkit.features.resnet import ResNet
 
 FEWEST = 3  # images: one to hold out, and within the rest one to measure the clusters on
+CLUSTERS = 128  # twice as many for parts at any angle, which have more looks
 FOLDS = 4
 RUNS = 3  # of neighbours in a fold. Neighbours are often alike, so they are held out together
 # The weights hold once all cues reach alike on good images. The pyramid raises more false alarms.
-LEARNED_CUES = Cue(False, 1.1, 0.5), Cue(False, 3.0, 0.18), Cue(True, 1.1, 0.32)
-STEERABLE_CUES = Cue(False, 0.7, 0.52), Cue(False, 3.0, 0.1)
+LEARNED_CUES = Cue(False, 1.1, 0.56), Cue(False, 3.0, 0.1), Cue(True, 1.1, 0.34)
+STEERABLE_CUES = Cue(False, 0.7, 0.52), Cue(False, 3.0, 0.08)
 REACHED = 0.8  # a cue's reach is this quantile of its highest values on the good images
 LEAST_REACH = 0.05
 
@@ -65,7 +66,8 @@ def train(
 
         def fit_view(job: tuple[Array, int]) -> Expert:
             numbers, k = job
-            return _expert(views[k], [samples[number][k] for number in numbers], seed)
+            clusters = CLUSTERS * (1 + (framing.turned and views[k].learned))
+            return _expert(views[k], [samples[number][k] for number in numbers], clusters, seed)
 
         jobs = list(product(subsets, range(len(views))))
         experts = list(track(imap(fit_view, jobs), "clustering", len(jobs)))
@@ -95,11 +97,11 @@ def train(
     return NormalModel(framing=framing, experts=balanced(final), verdict=verdict, filters=filters)
 
 
-def _expert(view: View, samples: list[Sample], seed: int) -> Expert:
+def _expert(view: View, samples: list[Sample], most: int, seed: int) -> Expert:
     rng = np.random.default_rng(seed)
     good = Places(*map(np.concatenate, zip(*(each.good for each in samples), strict=True)))
     images = np.repeat(np.arange(len(samples)), [len(each.good.vectors) for each in samples])
-    clusters = Clusters.fit(good, images, rng)
+    clusters = Clusters.fit(good, images, most, rng)
     flawed = np.concatenate([each.flawed for each in samples])
     head = Head.fit(good.vectors, flawed, rng) if view.learned else None
     exemplars = np.zeros((0, clusters.centres.shape[1] + 2), np.float32)
