@@ -1,4 +1,4 @@
-# From scikit-image's sample data to a face detector, its scores, and pictures.
+# From scikit-image's sample data to a face detector, its scores, and pictures; and to a defect.
 OUT := build/demo
 include experiments/common.mk
 
@@ -23,7 +23,19 @@ $(OUT)/astronaut.png: $(OUT)/found.txt
 $(OUT)/evidence.png: $(OUT)/face.zarr
 	tk-show $< $(OUT)/data/test-faces -o $@
 
-report: $(OUT)/figures.txt $(OUT)/astronaut.png $(OUT)/evidence.png
+# The steerable pyramid alone, which needs no download.
+$(OUT)/gravel.zarr: $(OUT)/data/astronaut.png
+	tk-normal $(OUT)/data/good-gravel --no-learned -o $@
+
+$(OUT)/defects.txt: $(OUT)/gravel.zarr
+	tk-scan $< $(OUT)/data/test-gravel -o $@
+
+$(OUT)/heat.png: $(OUT)/gravel.zarr
+	tk-show $< $(OUT)/data/test-gravel -o $@
+
+report: $(OUT)/figures.txt $(OUT)/astronaut.png $(OUT)/evidence.png $(OUT)/defects.txt $(OUT)/heat.png
 	@head -2 $(OUT)/figures.txt
 	@cat $(OUT)/found.txt
 	@echo "See astronaut.png, roc.png and evidence.png in $(OUT)."
+	@cat $(OUT)/defects.txt
+	@echo "See heat.png there for the scratch on the gravel."

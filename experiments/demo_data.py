@@ -1,14 +1,27 @@
 """Write the demo's images, all of which come with scikit-image, into the folder given."""
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 from skimage import data
 
 from texkit.io.images import write_image
 
 SCENES = ("brick", "clock", "coffee", "coins", "grass", "gravel", "moon", "page", "rocket", "text")
+
+
+def write_gravel(folder: Path) -> None:
+    """Good tiles from the top of a texture, and two from its bottom: one of them is scratched."""
+    gravel = data.gravel()
+    for number, (y, x) in enumerate(product(range(0, 384, 96), range(0, 480, 96))):
+        write_image(folder / "good-gravel" / f"{number:02}.png", gravel[y : y + 96, x : x + 96])
+    write_image(folder / "test-gravel" / "clean.png", gravel[384:, :256])
+    scratched = Image.fromarray(gravel[384:, 256:])
+    ImageDraw.Draw(scratched).line((130, 40, 170, 75), fill=245, width=2)
+    write_image(folder / "test-gravel" / "scratched.png", np.array(scratched))
 
 
 def main(folder: Path) -> None:
@@ -33,6 +46,7 @@ def main(folder: Path) -> None:
         )
     ):
         write_image(folder / "scenes" / f"{number}.png", pixels)
+    write_gravel(folder)
     write_image(folder / "astronaut.png", data.astronaut())
 
 

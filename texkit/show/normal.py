@@ -24,7 +24,7 @@ PANEL = 512  # pixels across an image on a sheet, at most
 
 def overlay(pixels: Array, heat: Array, mask: Array | None = None) -> Array:
     """(h, w, 3): an image in grey under its (h, w) heat, with a line around its mask."""
-    levels = np.linspace(SCALE.vmin, SCALE.vmax, 256)
+    levels = np.asarray(SCALE.inverse(np.linspace(0, 1, 256)))
     palette = COLOURS(SCALE(levels), alpha=OPACITY * (levels + 1).clip(0, 1) ** 2, bytes=True)
     steps = ((heat - levels[0]) / (levels[1] - levels[0]) + 0.5).clip(0, 255).astype(np.uint8)
     colours = Image.fromarray(palette[steps])

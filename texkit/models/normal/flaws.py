@@ -91,4 +91,4 @@ def _distorted(patch: Array, rng: np.random.Generator) -> Array:
     image = Image.fromarray(patch.squeeze()).rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR)
     cut = PATCH / 2 * (1 - 0.5 ** rng.random())
     box = cut, cut, PATCH - cut, PATCH - cut
-    return np.atleast_3d(image.resize(image.size, Image.Resampling.BILINEAR, box))
+    return np.array(image.resize(image.size, Image.Resampling.BILINEAR, box)).reshape(patch.shape)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from texkit.base.types import Array, Size
@@ -43,7 +44,7 @@ def smoothed(values: Array, width: float) -> Array:
     reach = int(3 * width)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1, dtype=np.float32) / width) ** 2)
     taps /= taps.sum()
-    rows, columns = values.shape
-    padded = np.pad(values, reach)
-    down = sum(tap * padded[k : k + rows] for k, tap in enumerate(taps))
-    return sum(tap * down[:, k : k + columns] for k, tap in enumerate(taps))
+    for _ in range(2):  # down, then across; scipy.ndimage is slow to import
+        padded = np.pad(values, ((reach, reach), (0, 0)))
+        values = np.einsum("yxk,k->xy", sliding_window_view(padded, len(taps), 0), taps, order="C")
+    return values

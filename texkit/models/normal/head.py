@@ -46,7 +46,7 @@ class Head:
             np.zeros(1, np.float32),
         ]
         moments = [np.zeros((2, *parameter.shape), np.float32) for parameter in parameters]
-        targets = np.repeat(np.float32([1, 0]), [FLAWED, GOOD])
+        targets = np.repeat(np.array([1, 0], np.float32), [FLAWED, GOOD])
         for step in range(1, STEPS + 1):
             batch = np.vstack([rng.choice(flawed, FLAWED), rng.choice(good, GOOD)])
             batch -= mean

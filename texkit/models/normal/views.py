@@ -17,7 +17,7 @@ from texkit.scanning.tiling import Tile
 
 STRIDE = 8  # pixels of a view from one place to the next
 OVERVIEW = 256  # the extent of an image in its coarsest view
-LARGEST_ENLARGEMENT = 4.0
+LARGEST_ENLARGEMENT = 2.0
 SCALE_STEP = 3.0  # between the views of a large image
 TILE = 640  # pixels of a view each way, at most, before the margins
 MARGIN = 64  # what a tile sees of its neighbours; a multiple of every stride
