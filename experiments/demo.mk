@@ -24,18 +24,18 @@ $(OUT)/evidence.png: $(OUT)/face.zarr
 	tk-show $< $(OUT)/data/test-faces -o $@
 
 # The steerable pyramid alone, which needs no download.
-$(OUT)/gravel.zarr: $(OUT)/data/astronaut.png
-	tk-normal $(OUT)/data/good-gravel --no-learned -o $@
+$(OUT)/wall.zarr: $(OUT)/data/astronaut.png
+	tk-normal $(OUT)/data/good-wall --no-learned -o $@
 
-$(OUT)/defects.txt: $(OUT)/gravel.zarr
-	tk-scan $< $(OUT)/data/test-gravel -o $@
+$(OUT)/defects.txt: $(OUT)/wall.zarr
+	tk-scan $< $(OUT)/data/test-wall -o $@
 
-$(OUT)/heat.png: $(OUT)/gravel.zarr
-	tk-show $< $(OUT)/data/test-gravel -o $@
+$(OUT)/heat.png: $(OUT)/wall.zarr
+	tk-show $< $(OUT)/data/test-wall -o $@
 
 report: $(OUT)/figures.txt $(OUT)/astronaut.png $(OUT)/evidence.png $(OUT)/defects.txt $(OUT)/heat.png
 	@head -2 $(OUT)/figures.txt
 	@cat $(OUT)/found.txt
 	@echo "See astronaut.png, roc.png and evidence.png in $(OUT)."
 	@cat $(OUT)/defects.txt
-	@echo "See heat.png there for the scratch on the gravel."
+	@echo "See heat.png there for the crack in the wall."

@@ -13,15 +13,15 @@ from texkit.io.images import write_image
 SCENES = ("brick", "clock", "coffee", "coins", "grass", "gravel", "moon", "page", "rocket", "text")
 
 
-def write_gravel(folder: Path) -> None:
-    """Good tiles from the top of a texture, and two from its bottom: one of them is scratched."""
-    gravel = data.gravel()
+def write_wall(folder: Path) -> None:
+    """Good tiles from the top of a texture, and two from its bottom: one of them is cracked."""
+    wall = data.brick()
     for number, (y, x) in enumerate(product(range(0, 384, 96), range(0, 480, 96))):
-        write_image(folder / "good-gravel" / f"{number:02}.png", gravel[y : y + 96, x : x + 96])
-    write_image(folder / "test-gravel" / "clean.png", gravel[384:, :256])
-    scratched = Image.fromarray(gravel[384:, 256:])
-    ImageDraw.Draw(scratched).line((130, 40, 170, 75), fill=245, width=2)
-    write_image(folder / "test-gravel" / "scratched.png", np.array(scratched))
+        write_image(folder / "good-wall" / f"{number:02}.png", wall[y : y + 96, x : x + 96])
+    write_image(folder / "test-wall" / "clean.png", wall[384:, :256])
+    cracked = Image.fromarray(wall[384:, 256:])
+    ImageDraw.Draw(cracked).line((120, 50, 138, 56, 147, 68, 170, 75), fill=30, width=2)
+    write_image(folder / "test-wall" / "cracked.png", np.array(cracked))
 
 
 def main(folder: Path) -> None:
@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
         )
     ):
         write_image(folder / "scenes" / f"{number}.png", pixels)
-    write_gravel(folder)
+    write_wall(folder)
     write_image(folder / "astronaut.png", data.astronaut())
 
 

@@ -20,10 +20,7 @@ class SteerableBank(FilterBank):
 
     def levels(self, image: Array) -> list[Level]:
         """Place (i, j) of a level is centred on the pixel (i, j) * stride."""
-        height, width = image.shape[:2]
-        planes = to_planes(image[None], image.ndim == 3)[0]
-        padding = (0, 0), (0, -height % CELLS[-1]), (0, -width % CELLS[-1])
-        planes = np.pad(planes, padding, "symmetric").astype(np.float32)
+        planes = to_planes(image[None], image.ndim == 3)[0].astype(np.float32)
         taps = filters.steerable(ORIENTATIONS)
 
         energies = [_log_energy(filters.correlate(planes[:1], taps.high)[0], CELLS[0])]
@@ -33,21 +30,26 @@ class SteerableBank(FilterBank):
                 low = filters.correlate(low, taps.low, step=2)[0]
             energies.append(_log_energy(filters.correlate(low, taps.bands)[0], cell >> scale))
 
-        half = CELLS[0] // 2
-        means = _cells(_row_groups(planes, half).sum(2), half) / BYTES_PER_UNIT
-        fine = np.concatenate([*energies[:-1], means])[:, : -(-height // 8), : -(-width // 8)]
-        coarse = energies[-1]
+        means = _cells(_halves(planes, CELLS[0]).sum(2), CELLS[0] // 2) / BYTES_PER_UNIT
+        fine, coarse = np.concatenate([*energies[:-1], means]), energies[-1]
         return [Level(fine.transpose(1, 2, 0), 8), Level(coarse.transpose(1, 2, 0), 16)]
 
 
 def _log_energy(bands: Array, cell: int) -> Array:
     """Of (bands, h, w) coefficients: (bands, h / cell, w / cell)."""
-    rows = _row_groups(bands, cell // 2)
+    rows = _halves(bands, cell)
     return np.log(_cells(np.einsum("bykx,bykx->byx", rows, rows), cell // 2) + NOISE)
 
 
-def _row_groups(planes: Array, rows: int) -> Array:
-    return planes.reshape(len(planes), -1, rows, planes.shape[2])
+def _halves(planes: Array, cell: int) -> Array:
+    """(planes, h, w) as (planes, halves of cells, their rows, w), filled up to whole cells.
+
+    The responses are mirrored for that. Mirroring the image would make up new orientations.
+    """
+    below, beside = (-side % cell for side in planes.shape[1:])
+    if below or beside:
+        planes = np.pad(planes, ((0, 0), (0, below), (0, beside)), "symmetric")
+    return planes.reshape(len(planes), -1, cell // 2, planes.shape[2])
 
 
 def _cells(sums: Array, half: int) -> Array:

@@ -62,10 +62,9 @@ class Clusters:
         whitened = projected @ self.whitening
         return Located(owners, whitened, whitened - self.centres[owners])
 
-    def distances(self, located: Located) -> Array:
+    def distances(self, residuals: Array, owners: Array) -> Array:
         """(n,): about 1 for a place like the good ones."""
-        gaps = _unexplained(located.residuals, located.owners, self.directions)
-        return np.sqrt(gaps / self.variances[located.owners])
+        return np.sqrt(_unexplained(residuals, owners, self.directions) / self.variances[owners])
 
     def is_sound(self) -> bool:
         k, d = self.centres.shape

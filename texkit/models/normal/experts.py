@@ -14,7 +14,7 @@ from texkit.models.normal.grids import Grid, smoothed
 from texkit.models.normal.head import Head
 from texkit.models.normal.views import Canvas, Piece, View
 
-FIRST_EXEMPLARS = 8  # added at once; each further round adds twice as many
+FIRST = 8  # exemplars that are added at once; each further round adds twice as many
 BLOCK = 1 << 22  # pairs of a place and an exemplar that are compared at once
 
 
@@ -32,20 +32,14 @@ class _Judged(NamedTuple):
 
     values: Array  # (n, 2): the distance from the clusters, and the head's odds
     keys: Array  # (n, d + 2): the whitened vector, and the position
-    gaps: Array  # (n,): the squared distance from the centre of the cluster
-
-    def excuses(self, exemplars: Array) -> Array:
-        """(n, 1) factors for the values: under 1 where an exemplar is nearer than the centre."""
-        blocks = np.array_split(self.keys, len(self.keys) * len(exemplars) // BLOCK + 1)
-        gaps = np.hstack([squares(keys - exemplars[nearest(keys, exemplars)]) for keys in blocks])
-        return np.minimum(gaps / (self.gaps + 1e-9), 1)[:, None]
+    owners: Array  # (n,): their clusters
 
 
 @dataclass
 class Expert:
     view: View
     clusters: Clusters
-    head: Head | None
+    head: Head
     cues: tuple[Cue, ...]
     exemplars: Array  # (m, d + 2): the keys of the good places that were added later
 
@@ -53,10 +47,10 @@ class Expert:
         """(cues, rows, columns) values: the value of each cue at each place, not yet weighted."""
 
         def of_piece(piece: Piece) -> Array:
-            return self._judge(canvas.places(piece, bank)).values
+            return self._excused(self._judge(canvas.places(piece, bank)), self.exemplars)
 
         values = canvas.join((imap if threads else map)(of_piece, canvas.pieces))
-        return Grid(self._blurred(values), canvas.step)
+        return Grid(self._blurred(values, canvas), canvas.step)
 
     def oddness(self, signs: Grid) -> Grid:
         weights = np.array([cue.weight for cue in self.cues], np.float32)
@@ -67,25 +61,25 @@ class Expert:
         pieces = [self._judge(canvas.places(piece, bank)) for piece in canvas.pieces]
         grids = [canvas.join(field) for field in zip(*pieces, strict=True)]
         judged = _Judged(*(grid.reshape(-1, *grid.shape[2:]) for grid in grids))
-        values, exemplars, count = judged.values.copy(), [self.exemplars], FIRST_EXEMPLARS
+        values, exemplars, count = self._excused(judged, self.exemplars), [self.exemplars], FIRST
         while True:
-            signs = self._blurred(values.reshape(*canvas.shape, 2))
+            signs = self._blurred(values.reshape(*canvas.shape, 2), canvas)
             oddness = self.oddness(Grid(signs, canvas.step)).values.ravel()
             if oddness.max() <= limit:
                 return replace(self, exemplars=np.vstack(exemplars))
             blame = np.where(values.max(1) > 0, oddness, -np.inf)
             worst = np.argsort(-blame, kind="stable")[:count]
             exemplars.append(judged.keys[worst])
-            values = np.minimum(values, judged.values * judged.excuses(exemplars[-1]))
+            values = np.minimum(values, self._excused(judged, exemplars[-1]))
             values[worst] = np.minimum(values[worst], 0)
             count *= 2
 
     def is_sound(self) -> bool:
         components, d = self.clusters.axes.shape
-        head = self.head
         return (
             self.clusters.is_sound()
-            and (head is None or (head.is_sound() and len(head.weights) == components))
+            and self.head.is_sound()
+            and len(self.head.weights) == components
             and self.exemplars.shape[1:] == (d + 2,)
             and 0 < self.view.scale < 16
             and len(self.cues) > 0
@@ -94,15 +88,25 @@ class Expert:
 
     def _judge(self, places: Places) -> _Judged:
         located = self.clusters.locate(places)
-        distances = self.clusters.distances(located) - 1
-        odds = self.head(places.vectors) if self.head else np.zeros_like(distances)
+        distances = self.clusters.distances(located.residuals, located.owners) - 1
+        odds = self.head(places.vectors)
         # A whitened vector is about as long as the root of its number of components.
         reach = self.clusters.position * located.whitened.shape[1] ** 0.5
         keys = np.hstack([located.whitened, places.positions * reach])
-        judged = _Judged(np.column_stack([distances, odds]), keys, squares(located.residuals))
-        if len(self.exemplars):
-            np.minimum(judged.values, judged.values * judged.excuses(self.exemplars), judged.values)
-        return judged
+        return _Judged(np.column_stack([distances, odds]), keys, located.owners)
 
-    def _blurred(self, values: Array) -> Array:
+    def _excused(self, judged: _Judged, exemplars: Array) -> Array:
+        """The values, lowered as far as a place is nearer to an exemplar than to its cluster."""
+        if not len(exemplars):
+            return judged.values
+        blocks = np.array_split(judged.keys, len(judged.keys) * len(exemplars) // BLOCK + 1)
+        offsets = judged.keys - exemplars[np.hstack([nearest(keys, exemplars) for keys in blocks])]
+        apart = squares(offsets[:, -2:]) / self.clusters.variances[judged.owners]
+        # An exemplar has the usual noise in it, where a centre has none: hence the 1.
+        gaps = self.clusters.distances(offsets[:, :-2], judged.owners) ** 2 + apart - 1
+        factors = (gaps / ((judged.values[:, 0] + 1) ** 2 + 1e-9)).clip(0, 1)
+        return np.minimum(judged.values, judged.values * factors[:, None])
+
+    def _blurred(self, values: Array, canvas: Canvas) -> Array:
+        values = values * canvas.cover[..., None]
         return np.stack([smoothed(values[..., int(cue.by_head)], cue.blur) for cue in self.cues])

@@ -28,6 +28,8 @@ from texkit.scanning.model import Model
 from texkit.scanning.options import Options
 
 CORRECTED = 0.7  # of the threshold: how odd a good image may stay once it has been added
+# In pixels of a view. What raised an alarm will not fall on the places in the same way again.
+SHIFTS = (0, 0), (3, 5), (6, 2), (1, 9), (10, 7), (12, 12)
 AGREEMENT = 0.3  # the weight of the views' mean, against that of the oddest view
 
 
@@ -134,10 +136,20 @@ class NormalModel(Model):
     def corrected(self, photo: Mipmap) -> "NormalModel":
         """The model that also accepts this good image, and what resembles it. No heat rises."""
         limit = CORRECTED * self.verdict.limit(self.framing.area(photo.size))
-        gain, experts = self.framing.gain(photo), []
-        for expert in self.experts:
-            canvas = Canvas(photo, self.framing, expert.view, gain)
-            experts.append(expert.corrected(canvas, self.bank(expert.view), limit))
+        gain = self.framing.gain(photo)
+
+        def correct(old: Expert) -> Expert:
+            new, scale = old, old.view.scale * self.framing.zoom(photo.size)
+            for shift in SHIFTS:
+                x, y = np.minimum(np.divide(shift, scale), np.divide(photo.size, 8)).astype(int)
+                shifted = Mipmap(photo.pixels[:, y:, x:])
+                canvas = Canvas(shifted, self.framing, old.view, gain)
+                new = new.corrected(canvas, self.bank(old.view), limit)
+                if len(new.exemplars) == len(old.exemplars):  # this view raised no alarm
+                    break
+            return new
+
+        experts = map(correct, self.experts)
         model = replace(self, experts=tuple(experts))
         model._learned = self._learned  # starting the filters again would cost more than the rest
         return model

@@ -33,7 +33,7 @@ FOLDS = 4
 RUNS = 3  # of neighbours in a fold. Neighbours are often alike, so they are held out together
 # The weights hold once all cues reach alike on good images. The pyramid raises more false alarms.
 LEARNED_CUES = Cue(False, 1.1, 0.56), Cue(False, 3.0, 0.1), Cue(True, 1.1, 0.34)
-STEERABLE_CUES = Cue(False, 0.7, 0.52), Cue(False, 3.0, 0.08)
+STEERABLE_CUES = Cue(False, 0.7, 0.4), Cue(False, 3.0, 0.07), Cue(True, 0.7, 0.23)
 REACHED = 0.8  # a cue's reach is this quantile of its highest values on the good images
 LEAST_REACH = 0.05
 
@@ -103,9 +103,10 @@ def _expert(view: View, samples: list[Sample], most: int, seed: int) -> Expert:
     images = np.repeat(np.arange(len(samples)), [len(each.good.vectors) for each in samples])
     clusters = Clusters.fit(good, images, most, rng)
     flawed = np.concatenate([each.flawed for each in samples])
-    head = Head.fit(good.vectors, flawed, rng) if view.learned else None
+    head = Head.fit(good.vectors, flawed, rng)
     exemplars = np.zeros((0, clusters.centres.shape[1] + 2), np.float32)
-    return Expert(view, clusters, head, LEARNED_CUES if head else STEERABLE_CUES, exemplars)
+    cues = LEARNED_CUES if view.learned else STEERABLE_CUES
+    return Expert(view, clusters, head, cues, exemplars)
 
 
 def _balanced(cues: tuple[Cue, ...], signs: list[Grid]) -> tuple[Cue, ...]:

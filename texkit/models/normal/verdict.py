@@ -10,7 +10,8 @@ from texkit.metrics.miss_rate import threshold_for
 
 # An image's oddness is a maximum over its places, so its tail is close to exponential (Gumbel).
 DEVIATION = 0.767  # the median absolute deviation of a Gumbel distribution, in its scale
-LEAST_TAIL = 0.08  # of the median: a few images can agree by chance
+USUAL_TAIL = 0.5  # of the median. A few images can agree by chance, so this has a say too...
+PRIOR = 10  # ...as of so many images
 FALSE_SUSPICION = 0.02  # the chance that such a tail gives a suspect among good images
 MOST_SUSPECTS = 0.2  # their share of the images
 LEAST_LIMIT = 0.1
@@ -27,7 +28,8 @@ class Verdict:
     @classmethod
     def fit(cls, held_out: Array, miss_rate: float, area: float) -> "Verdict":
         median = float(np.median(held_out))
-        tail = max(float(np.median(abs(held_out - median))) / DEVIATION, LEAST_TAIL * abs(median))
+        own = float(np.median(abs(held_out - median))) / DEVIATION
+        tail = own + max(USUAL_TAIL * median - own, 0) * PRIOR / (PRIOR + len(held_out))
         suspicious = median + tail * math.log(len(held_out) / FALSE_SUSPICION)
         most = np.sort(held_out)[-1 - int(MOST_SUSPECTS * len(held_out))]
         return cls(held_out, miss_rate, area, tail, max(suspicious, float(most)))

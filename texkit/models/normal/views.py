@@ -16,6 +16,7 @@ from texkit.models.normal.framing import Framing
 from texkit.scanning.tiling import Tile
 
 STRIDE = 8  # pixels of a view from one place to the next
+PARENT_STRIDE = 16
 OVERVIEW = 256  # the extent of an image in its coarsest view
 LARGEST_ENLARGEMENT = 2.0
 SCALE_STEP = 3.0  # between the views of a large image
@@ -39,6 +40,14 @@ class Piece(NamedTuple):
             slice(span.start + offset, span.stop + offset)
             for span, offset in zip(self.core, offsets, strict=True)
         )
+
+
+class Turn(NamedTuple):
+    quarters: int  # which lose nothing
+    angle: float = 0.0  # further degrees, within the same frame
+
+
+UNTURNED = Turn(0)
 
 
 @dataclass(frozen=True)
@@ -71,26 +80,39 @@ class Canvas:
         width, height = (max(round(side * self.scale), 1) for side in photo.size)
         self.shape = -(-height // STRIDE), -(-width // STRIDE)  # in places
         self.step = STRIDE / self.scale  # pixels of the photo from one place to the next
+        self.cover = np.outer(_cover(height), _cover(width))  # how much of each place is on it
         self.pieces = [
             Piece(left, top, (across, down), (rows, columns))
-            for top, down, rows in _spans(height)
-            for left, across, columns in _spans(width)
+            for top, down, rows in _spans(height, self._filtered(height))
+            for left, across, columns in _spans(width, self._filtered(width))
         ]
 
-    def pixels(self, piece: Piece) -> Array:
+    def _filtered(self, length: int) -> int:
+        """The learned filters feel the edge, and must find it where they did on the good images.
+
+        So they get a whole number of their strides: a part's background is drawn out, and a
+        surface's last few pixels are left to the steerable pyramid.
+        """
+        if not self.view.learned:
+            return length
+        whole = math.ceil if self.framing.part else math.floor
+        return max(whole(length / PARENT_STRIDE), 1) * PARENT_STRIDE
+
+    def pixels(self, piece: Piece, angle: float = 0.0) -> Array:
         """(h, w) grey or (h, w, 3) RGB bytes, at the common exposure."""
         step, colour = 1 / self.scale, self.framing.colour
         centre = (piece.left + piece.size[0] / 2) * step, (piece.top + piece.size[1] / 2) * step
-        planes = Tile(centre, piece.size, (step, step)).cut(self.photo, 3 if colour else 1)
+        planes = Tile(centre, piece.size, (step, step), angle).cut(self.photo, 3 if colour else 1)
         pixels = planes[0]
         if colour:
             merged = Image.merge("YCbCr", [Image.fromarray(plane) for plane in planes])
             pixels = np.asarray(merged.convert("RGB"))
         return np.minimum(pixels * np.float32(self.gain) + 0.5, 255).astype(np.uint8)
 
-    def places(self, piece: Piece, bank: FilterBank, quarters: int = 0) -> Places:
-        """Those of a piece's core, row by row; or those of a copy that is turned by quarters."""
-        vectors = parent_vectors(bank, self.view, np.rot90(self.pixels(piece), quarters))
+    def places(self, piece: Piece, bank: FilterBank, turn: Turn = UNTURNED) -> Places:
+        """Those of a piece's core, row by row; or those of a turned copy."""
+        quarters, angle = turn
+        vectors = parent_vectors(bank, self.view, np.rot90(self.pixels(piece, angle), quarters))
         vectors = np.rot90(vectors, -quarters)[piece.core]
         offsets = (np.mgrid[piece.region].reshape(2, -1).T + 0.5) / self.shape - 0.5
         for _ in range(quarters):
@@ -99,23 +121,29 @@ class Canvas:
         return Places(vectors.reshape(len(positions), -1), positions)
 
     def join(self, parts: Iterable[Array]) -> Array:
-        """(rows, columns, ...) from the (places, ...) values of each piece."""
+        """(rows, columns, ...) from the (places, ...) values of each piece; else zeros."""
         whole = None
         for piece, values in zip(self.pieces, parts, strict=True):
             if whole is None:
-                whole = np.empty((*self.shape, *values.shape[1:]), values.dtype)
+                whole = np.zeros((*self.shape, *values.shape[1:]), values.dtype)
             whole[piece.region] = values.reshape(whole[piece.region].shape)
         return np.asarray(whole)
 
 
-def _spans(length: int) -> list[tuple[int, int, slice]]:
+def _cover(length: int) -> Array:
+    middles = np.arange(0, length, STRIDE, dtype=np.float32)
+    return (np.minimum(middles + STRIDE / 2, length) - (middles - STRIDE / 2).clip(0)) / STRIDE
+
+
+def _spans(length: int, filtered: int) -> list[tuple[int, int, slice]]:
     """For the tiles along one side: the first pixel, the number of pixels, and the core."""
+    length = min(length, filtered)
     core = math.ceil(length / math.ceil(length / TILE) / MARGIN) * MARGIN
     spans = []
     for start in range(0, length, core):
         first, stop = max(start - MARGIN, 0), min(start + core, length)
         places = slice((start - first) // STRIDE, -(-(stop - first) // STRIDE))
-        spans.append((first, min(stop + MARGIN, length) - first, places))
+        spans.append((first, min(stop + MARGIN, filtered) - first, places))
     return spans
 
 
