@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from conftest import attempt, refused, tk
+from conftest import GOLDEN, attempt, refused, tk
 from PIL import Image, ImageDraw
 from skimage import data as pictures
 from test_frames import encode
@@ -116,15 +116,19 @@ def test_verdicts_boxes_masks_and_maps_agree(store):
     assert result.score == pytest.approx(float(rows[3]["score"]))
 
 
-def test_golden(golden):
-    # A fit is chaotic in its rounding, so another processor may give a somewhat different one.
-    golden("normal-score", tk("score cloth.zarr new").out, absolute=0.15)
-    boxes = tk("scan plain.zarr bad").rows
-    golden("normal-scan", "\n".join(" ".join(box[k] for k in "xywh") for box in boxes), absolute=3)
-    lines = tk("info plain.zarr").out.splitlines()
-    golden(
-        "normal-info", "\n".join(k for k in lines if not re.search("weight|usual|verdict.[ts]", k))
-    )
+def test_golden_of_a_stored_model(golden):
+    """The store, of `good` with --no-learned, is never made again: it must keep its results."""
+    stored = GOLDEN / "normal-model.zarr.zip"
+    golden("normal-info", tk("info", stored).out)
+    golden("normal-score", tk("score", stored, "new", "bad").out)
+    golden("normal-scan", tk("scan --all", stored, "new", "bad").out)
+    tk("normal bad/knot.png -o m.zarr --update", stored)
+    golden("normal-update", tk("score m.zarr new bad").out, absolute=0.01)
+
+
+def test_golden_of_a_fit(golden, store):
+    # A fit is chaotic in its rounding, so another processor gives a somewhat different one.
+    golden(f"normal-fit-{store[:5]}", tk("score", store, "new", "bad").out, 0.3, 0.15)
 
 
 def test_new_good_images_are_rejected_at_about_the_miss_rate():
