@@ -114,6 +114,15 @@ def test_the_same_scene_is_found_in_more_or_fewer_pixels(model, unseen, factor):
     assert_finds(found_on(model, pixels), unseen[1].objects.scaled(factor))
 
 
+def test_a_close_up_is_found(model, unseen):
+    box = unseen[1].objects[:1]
+    frame = np.hstack([box.centres - (40, 30), box.centres + np.array((40, 30))])[0]
+    pixels = np.array(Image.fromarray(unseen[1].read()).crop(tuple(frame)).resize((200, 150)))
+    found = found_on(model, pixels)
+    assert found.classes.tolist() == [0]
+    assert best_iou(found, Detections.of((100, 75), 2.5 * box.sizes)) > 0.6
+
+
 def test_sizes_limit_the_search_and_extend_it(model, unseen):
     pixels, objects = unseen[1].read(), unseen[1].objects
     assert not len(found_on(model, pixels, max_size=25))

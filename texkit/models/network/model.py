@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from texkit.models.network import head
 from texkit.models.network.filtering import BLOCKS, STRIDE, filter_image, to_rgb
 from texkit.models.network.head import CLASSES, OBJECT
 from texkit.models.network.layers import Layers, Signal
-from texkit.models.network.scales import Piece, Scales
+from texkit.models.network.scales import Level, Piece, Scales
 from texkit.scanning.levels import angles
 from texkit.scanning.model import Model
 from texkit.scanning.options import Options
@@ -31,15 +32,16 @@ BATCH = 256  # boxes that get their second look at once
 class Reading:
     """How the head's outputs become boxes and scores."""
 
-    floor: float = 0.06  # the first look's chance from which a place proposes its box
+    floor: float = 0.08  # the first look's chance from which a place proposes its box
     distinct: float = 0.65  # proposals with a higher IoU are merged before the second look
-    first_share: float = 0.2  # of the first look, in the chances of object and class
-    agreeing: float = 0.6  # the IoU from which a suppressed box has a say in the one that stays
+    first_share: float = 0.1  # of the first look, in the chances of object and class
+    agreeing: float = 0.7  # the IoU from which a suppressed box has a say in the one that stays
+    doubt: float = 0.75  # scales the chance of an object that is larger than expected
     even: float = 0.4  # the chance that scores 0; none scores -1
     angle_step: float = 30.0  # degrees
 
     def __post_init__(self) -> None:
-        shares = self.floor, self.distinct, self.first_share, self.agreeing, self.even
+        shares = self.floor, self.distinct, self.first_share, self.agreeing, self.doubt, self.even
         if not (all(0 < share < 1 for share in shares) and self.angle_step >= 1):
             raise ValueError("its settings for reading the head are out of range")
 
@@ -105,8 +107,8 @@ class Network(Model):
         """How far the first look takes each pixel for the middle of an object, on any level."""
         photo = Mipmap(image)
         evidence = np.zeros(image.shape[1:], np.float32)
-        for scale in self.scales.for_photo(photo.size):
-            for piece in self.scales.pieces(photo.size, scale):
+        for level in filter(attrgetter("expected"), self.scales.levels(photo.size)):
+            for piece in self.scales.pieces(photo.size, level.scale):
                 glance = self._glance(piece.tile.cut(photo, len(image)))
                 (x, columns), (y, rows) = piece.places(photo.size)
                 chances = head.sigmoid(glance.outputs[..., OBJECT])[np.ix_(rows, columns)]
@@ -114,26 +116,19 @@ class Network(Model):
         return evidence
 
     def detect(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
-        scales = self.scales.for_photo(photo.size, options.min_size, options.max_size)
         reach = min(options.rotate, 180 / self.turns)
         pieces = [
-            (piece, scale)
-            for scale in scales
+            (piece, level)
+            for level in self.scales.levels(photo.size, options.min_size, options.max_size)
             for angle, _ in angles(reach, self.reading.angle_step, isotropic=False)
-            for piece in self.scales.pieces(photo.size, scale, angle)
+            for piece in self.scales.pieces(photo.size, level.scale, angle)
         ]
 
-        def search(task: tuple[Piece, float]) -> Detections:
-            piece, scale = task
-
-            def on_tile(glance: Glance) -> Detections:
-                found = self._judge(glance, self._propose(glance))
-                # What is very small or very large here is another level's to report.
-                small = (found.areas < self.scales.least**2) & (scale < scales[0])
-                large = (found.sizes.max(1) > self.scales.longest) & (scale > scales[-1])
-                return found[piece.holds(found, slack=STRIDE) & ~small & ~large]
-
-            return self._on_piece(on_tile, photo, piece)
+        def search(task: tuple[Piece, Level]) -> Detections:
+            piece, level = task
+            found = self._on_piece(partial(self._find, piece), photo, piece)
+            found = found[level.takes(found)]
+            return found if level.expected else found.but(scores=found.scores * self.reading.doubt)
 
         found = Detections.join((imap if threads else map)(search, pieces)).clipped(photo.size)
         low, high = options.min_size or 0, options.max_size or np.inf
@@ -161,6 +156,10 @@ class Network(Model):
             return search(self._glance(planes))
 
         return search_tiles(on_tile, photo, [piece.tile], 3 if self.colour else 1, threads=False)
+
+    def _find(self, piece: Piece, glance: Glance) -> Detections:
+        found = self._judge(glance, self._propose(glance))
+        return found[piece.holds(found, slack=STRIDE)]
 
     def _judge_twice(self, boxes: Detections, glance: Glance) -> Detections:
         return self._judge(glance, self._judge(glance, boxes))

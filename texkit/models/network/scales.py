@@ -23,8 +23,23 @@ LONGEST = 240  # the longest side of an object that one level takes
 LEAST = 16  # the size under which a finer level must take an object
 STEP = 2.5  # from one level to the next
 ZOOM = 1.45  # how much larger or smaller an object is shown in training
+BEYOND = 1.3  # how far past the sizes of training a level still does well
 MOST_ENLARGED = 3.0
 CORE = 896  # the side of a tile, without the margin that it shares with its neighbours
+
+
+class Level(NamedTuple):
+    """One scale of a search, and the objects that it answers for, in the photo's pixels."""
+
+    scale: float
+    sizes: tuple[float, float]  # the least and the most
+    longest: float
+    expected: bool  # whether training, or the user, gave reason to look for objects so large
+
+    def takes(self, boxes: Detections) -> Array:
+        """(n,)"""
+        sizes, (least, most) = np.sqrt(boxes.areas), self.sizes
+        return (sizes >= least) & (sizes <= most) & (boxes.sizes.max(1) <= self.longest)
 
 
 class Piece(NamedTuple):
@@ -70,7 +85,8 @@ class Scales:
 
     def __post_init__(self) -> None:
         numbers = *self.learned, *self.sizes, self.longest, self.least, self.width, *self.photos
-        if not (self.learned and min(numbers) > 0 and max(self.learned) <= MOST_ENLARGED):
+        ordered = self.sizes[0] <= self.sizes[1] and max(self.learned) <= MOST_ENLARGED
+        if not (ordered and min(numbers) > 0):
             raise ValueError("its scales are out of range")
 
     @classmethod
@@ -79,7 +95,8 @@ class Scales:
         sizes, sides = np.sqrt(boxes.areas), boxes.sizes.max(1)
         frames = np.sqrt([math.prod(photo.size) for photo in photos if len(photo.objects)])
         finest = _finest(sizes, boxes.classes, np.sqrt(np.mean(frames**2)))
-        excess = np.quantile(sides, 0.98) * finest / LONGEST
+        of_classes = [np.median(sides[boxes.classes == c]) for c in np.unique(boxes.classes)]
+        excess = max(np.quantile(sides, 0.98), *of_classes) * finest / LONGEST
         learned = finest / STEP ** np.arange(1 + max(math.ceil(math.log(excess, STEP)), 0))
         seen = learned[level_of(sides, learned)]
         low, high = np.quantile(sizes * seen, (0.05, 0.95)).tolist()
@@ -92,24 +109,41 @@ class Scales:
             photos=(float(frames.min()), float(frames.max())),
         )
 
-    def for_photo(
+    def levels(
         self, size: Size, min_width: float | None = None, max_width: float | None = None
-    ) -> list[float]:
-        """The scales to search, finest first.
+    ) -> list[Level]:
+        """Those to search, finest first. Without a `max_width` they go on until the photo is full.
 
         A photo that is larger or smaller than those of training may show the same scene in more
-        or fewer pixels, so the search then goes on in that direction.
+        or fewer pixels, so objects are then expected to be larger or smaller too.
         """
         frame, (low, high) = math.sqrt(size[0] * size[1]), self.sizes
         finest = self.learned[0] * max(self.photos[0] / frame, 1)
-        coarsest = self.learned[-1] / max(frame / self.photos[1], 1)
+        expected = self.learned[-1] / max(frame / self.photos[1], 1)
         if min_width:
             finest = low * self.width / min_width
-            coarsest = min(coarsest, finest)
+            expected = min(expected, finest)
+        coarsest = min(expected, high / frame)
         if max_width:
-            coarsest = high * self.width / min(max_width, 2 * max(size))
+            coarsest = expected = high * self.width / min(max_width, 2 * max(size))
             finest = finest if min_width else max(finest, coarsest)
-        return self._ladder(min(finest, coarsest), max(finest, coarsest), finest < coarsest)
+        if finest < coarsest:  # one level holds all the widths that are wanted
+            finest = coarsest = math.sqrt(finest * coarsest)
+        scales, last_expected = self._ladder(coarsest, finest), self._ladder(expected, expected)[0]
+        return [
+            self._level(scale, scales, scale >= last_expected or bool(max_width))
+            for scale in scales
+        ]
+
+    def _level(self, scale: float, scales: list[float], expected: bool) -> Level:
+        least, most = self.least / scale if scale < scales[0] else 0, math.inf
+        # Sizes that training showed are left to its own levels: size may be what tells a class.
+        if scale < self.learned[-1] <= scales[0]:
+            least = max(least, BEYOND * self.sizes[1] / self.learned[-1])
+        if scale > self.learned[0] >= scales[-1]:
+            most = self.sizes[0] / self.learned[0]
+        longest = self.longest / scale if scale > scales[-1] else math.inf
+        return Level(scale, (least, most), longest, expected)
 
     def for_boxes(self, boxes: Detections) -> Array:
         """(n,): the scale at which each box is most like the training objects."""
@@ -117,16 +151,15 @@ class Scales:
         ladder = np.array(self._ladder(ideal.min(), ideal.max()))
         return ladder[abs(np.log(ideal[:, None] / ladder)).argmin(1)]
 
-    def _ladder(self, coarsest: float, finest: float, one: bool = False) -> list[float]:
+    def _ladder(self, coarsest: float, finest: float) -> list[float]:
         """The learned scales, continued either way, from those nearest to these two."""
-        step = min(ZOOM * self.sizes[1] / self.sizes[0], STEP)
+        step = min(ZOOM * BEYOND * self.sizes[1] / self.sizes[0], STEP)
         rungs = list(self.learned)
         while rungs[0] < finest and rungs[0] * step <= 2 * MOST_ENLARGED:
             rungs.insert(0, rungs[0] * step)
         while rungs[-1] > coarsest:
             rungs.append(rungs[-1] / step)
-        ends = [math.sqrt(finest * coarsest)] * 2 if one else [finest, coarsest]
-        first, last = abs(np.log(np.divide.outer(ends, rungs))).argmin(1)
+        first, last = abs(np.log(np.divide.outer([finest, coarsest], rungs))).argmin(1)
         return rungs[first : last + 1]
 
     def pieces(self, size: Size, scale: float, angle: float = 0.0) -> Iterator[Piece]:

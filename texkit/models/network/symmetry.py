@@ -6,6 +6,7 @@ a right way up, these differences point the same way, and those of the others pr
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,11 +19,23 @@ from texkit.models.network.products import product
 from texkit.models.network.shelf import Scene
 
 PROBED, LEAST_PER_CLASS = 60, 6  # objects
-PATCH, CONTEXT = 128, 1.3  # a patch's side in pixels, and over the object's size
-POSES = (0, 1), (0, -1), (180, 1), (90, 1), (45, 1)  # an angle, and -1 to mirror
+MIRRORED, HALF, QUARTER, EIGHTH = (0, -1), (180, 1), (90, 1), (45, 1)  # an angle, and -1 to mirror
 ANY_WAY_UP, ONE_WAY_UP = 0.75, 0.9  # shares of objects that are told from their half-turned copies
-CLEARLY, ALIKE = 0.95, 0.15  # a class with this share told, and such a mean cosine, has a direction
+CLEARLY, ALIKE = 0.9, 0.2  # a class with this share told, and such a mean cosine, has a direction
 TILTED = 0.3  # of the turned views, at any angle
+
+
+class Lens(NamedTuple):
+    """How an object is described."""
+
+    pixels: int  # across its patch
+    context: float  # the patch's side over the object's size
+    stages: slice
+    cells: int  # across the patch, within which the responses are averaged
+
+
+SHAPE = Lens(64, 1.0, slice(1, 3), 4)  # tells a 6 from a 9
+MEANING = Lens(128, 1.3, slice(2, 4), 2)  # tells an animal from one that is upside down
 
 
 @dataclass(frozen=True)
@@ -50,30 +63,31 @@ def find_symmetry(
     if len(classes) < 2:
         return Symmetry(mirror is not False, float((turns or 1) > 1), turns or 1)
     probed = [(scenes[photo], number) for photo, number in zip(photos, numbers, strict=True)]
-    features = np.stack(list(imap(lambda pair: _features(bank, *pair), probed)), 1)
-    deviations = features[0].std(0)
-    features /= deviations + 0.3 * deviations.mean() + 1
     # Objects on one photo share its light, so each is judged by those on others, if there are any.
     groups = photos if np.ptp(photos) else numbers
     others = groups[:, None] != groups
-    kin = others & (classes[:, None] == classes)
-    mirrored, half, quarter, eighth = (_cosines(features[0] - pose) for pose in features[1:])
 
-    def has_direction(cosines: Array) -> bool:
-        agreement = _mean(cosines, kin)
+    def describe(lens: Lens, pose: tuple[int, int] = (0, 1)) -> Array:
+        return np.stack(list(imap(lambda pair: _features(bank, lens, pose, *pair), probed)))
+
+    def has_direction(pose: tuple[int, int]) -> bool:
+        kin = others & (classes[:, None] == classes)
+        agreement = _agreement(shapes, describe(SHAPE, pose), kin)
         each = (agreement[classes == number] for number in np.unique(classes))
         return any((own > 0).mean() >= CLEARLY and own.mean() > ALIKE for own in each)
 
-    mirror = not has_direction(mirrored) if mirror is None else mirror
+    shapes = describe(SHAPE)
+    mirror = not has_direction(MIRRORED) if mirror is None else mirror
     if turns is not None:
         return Symmetry(mirror, float(turns > 1), turns)
-    told = ((_mean(half, others) > 0).sum() + 4) / (len(classes) + 4)  # few objects prove little
-    turned = float(np.interp(told, (ANY_WAY_UP, ONE_WAY_UP), (1, 0)))
-    if not turned or has_direction(half):
+    told = (_agreement(describe(MEANING), describe(MEANING, HALF), others) > 0).sum()
+    share = (told + 4) / (len(classes) + 4)  # few objects prove little
+    turned = float(np.interp(share, (ANY_WAY_UP, ONE_WAY_UP), (1, 0)))
+    if not turned or has_direction(HALF):
         return Symmetry(mirror, 0.0, 1)
-    if has_direction(quarter):
+    if has_direction(QUARTER):
         return Symmetry(mirror, turned, 2)
-    return Symmetry(mirror, turned, 4, 0.0 if has_direction(eighth) else TILTED)
+    return Symmetry(mirror, turned, 4, 0.0 if has_direction(EIGHTH) else TILTED)
 
 
 def _sample(scenes: Sequence[Scene], rng: Generator) -> Array:
@@ -89,24 +103,22 @@ def _sample(scenes: Sequence[Scene], rng: Generator) -> Array:
     return objects[kept].T
 
 
-def _features(bank: ResNet, scene: Scene, number: int) -> Array:
-    """(poses, features): all stages but the first, averaged over each quarter of the patch."""
-    side = CONTEXT * np.sqrt(scene.objects.areas[number])
-    rows = []
-    for angle, flip in POSES:
-        extent = np.array([flip * side, side])
-        patch = scene.cut(scene.objects.centres[number], extent, angle, (PATCH, PATCH))
-        levels = bank.codes(to_rgb(patch))[1:]
-        quarters = [c.reshape(2, len(c) // 2, 2, len(c) // 2, -1).mean((1, 3)) for c in levels]
-        rows.append(np.concatenate(quarters, None))
-    return np.array(rows, np.float32)
+def _features(bank: ResNet, lens: Lens, pose: tuple[int, int], scene: Scene, number: int) -> Array:
+    (angle, flip), side = pose, lens.context * np.sqrt(scene.objects.areas[number])
+    extent, size = np.array([flip * side, side]), (lens.pixels, lens.pixels)
+    patch = scene.cut(scene.objects.centres[number], extent, angle, size)
+    cells = [
+        codes.reshape(lens.cells, len(codes) // lens.cells, lens.cells, -1, codes.shape[2])
+        for codes in bank.codes(to_rgb(patch))[lens.stages]
+    ]
+    return np.concatenate([each.mean((1, 3), np.float32) for each in cells], None)
 
 
-def _cosines(rows: Array) -> Array:
+def _agreement(features: Array, posed: Array, compared: Array) -> Array:
+    """(n,): the mean cosine between each object's difference and those that it is compared with."""
+    deviations = features.std(0)
+    differences = (features - posed) / (deviations + 0.3 * deviations.mean() + 1)
     # The 1 keeps mere rounding, as on an object that is its own mirror image, from counting.
-    rows = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1)
-    return product(rows, rows.T)
-
-
-def _mean(values: Array, counted: Array) -> Array:
-    return (values * counted).sum(1) / counted.sum(1).clip(1)
+    differences /= np.linalg.norm(differences, axis=1, keepdims=True) + 1
+    cosines = product(differences, differences.T)
+    return (cosines * compared).sum(1) / compared.sum(1).clip(1)
