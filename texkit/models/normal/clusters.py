@@ -117,16 +117,16 @@ def _means(vectors: Array, owners: Array) -> Array:
 def _partition(points: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """k-means, seeded far apart so that rare looks get clusters too: centres, and owners."""
     each_round = -(-min(most, len(points) // MEMBERS + 1) // SEED_ROUNDS)
-    gaps, seeds = np.full(len(points), np.inf), []
-    chances = np.ones(len(points))
+    half = points[::2].copy()  # as good for placing the centres
+    gaps, chances, seeds = np.full(len(half), np.inf), np.ones(len(half)), []
     for _ in range(SEED_ROUNDS):
-        seeds.append(new := points[rng.choice(len(points), each_round, p=chances / chances.sum())])
-        gaps = np.minimum(gaps, squares(points - new[nearest(points, new)]))
+        seeds.append(new := half[rng.choice(len(half), each_round, p=chances / chances.sum())])
+        gaps = np.minimum(gaps, squares(half - new[nearest(half, new)]))
         chances = gaps + TINY
     centres = np.concatenate(seeds)
     for _ in range(ROUNDS):
-        owners = np.unique(nearest(points, centres), return_inverse=True)[1]
-        centres = _means(points, owners)
+        owners = np.unique(nearest(half, centres), return_inverse=True)[1]
+        centres = _means(half, owners)
     used, owners = np.unique(nearest(points, centres), return_inverse=True)
     return centres[used], owners
 

@@ -35,11 +35,12 @@ def sample(
     chosen = rng.permutation(len(canvas.pieces))[: max(_share(TILES, number, images), 1)]
     pieces = [canvas.pieces[k] for k in chosen]
     turns = [UNTURNED, *_turns(canvas, _share(TURNS, number, images), rng)]
-    count = PLACES // (images * len(pieces) * len(turns)) + 1
+    fewer = 1 if canvas.view.learned else 2  # the pyramid's vectors are short, so half will do
+    count = PLACES // fewer // (images * len(pieces) * len(turns)) + 1
     good = [_some(canvas.places(p, bank, turn), count, rng) for p in pieces for turn in turns]
     vectors, positions = map(np.concatenate, zip(*good, strict=True))
 
-    copies = range(_share(SPOILT, number, images))
+    copies = range(_share(SPOILT // fewer, number, images))
     flawed = [_flawed(canvas, pieces[copy % len(pieces)], bank, rng) for copy in copies]
     return Sample(Places(vectors, positions), np.concatenate([vectors[:0], *flawed]))
 

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 FEWEST = 3  # images: one to hold out, and within the rest one to measure the clusters on
 CLUSTERS = 128  # twice as many for parts at any angle, which have more looks
-FOLDS = 4
-RUNS = 3  # of neighbours in a fold. Neighbours are often alike, so they are held out together
+FOLDS = 3
+RUNS = 4  # of neighbours in a fold. Neighbours are often alike, so they are held out together
 # The weights hold once all cues reach alike on good images. The pyramid raises more false alarms.
 LEARNED_CUES = Cue(False, 1.1, 0.56), Cue(False, 3.0, 0.1), Cue(True, 1.1, 0.34)
 STEERABLE_CUES = Cue(False, 0.7, 0.4), Cue(False, 3.0, 0.07), Cue(True, 0.7, 0.23)
