@@ -77,7 +77,7 @@ def test_the_extent_of_a_strip_is_its_width_and_never_jumps():
 
 def blobs(rng, count):
     """Two clouds in 24 dimensions, each stretched along an axis of its own."""
-    vectors, second = rng.standard_normal((count, 24), np.float32), np.arange(count) % 2 == 1
+    vectors, second = rng.standard_normal((count, 24), np.float32), rng.random(count) < 0.5
     vectors[~second, 0] *= 6
     vectors[second, 1] *= 6
     vectors[second, 2] += 60
