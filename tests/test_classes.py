@@ -245,4 +245,4 @@ def test_unlabelled_photos_join_the_training_set(there):
     options = "--no-mirror --no-colour --copies 100 --label up"
     notes = tk(f"train few.tsv --unlabelled set/train.tsv {options} -o more.zarr").err
     assert "of the 11 other photos" in notes
-    assert texkit.load("more.zarr").history[0]["settings"]["objects"] >= 10
+    assert texkit.load("more.zarr").history[0]["settings"]["objects"] >= 9

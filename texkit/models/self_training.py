@@ -18,8 +18,8 @@ from texkit.scanning.model import Model
 # Zooms; a negative one mirrors, if that is allowed. Together they label better than the model does
 # alone, and that difference is what it can learn.
 VIEWS = (1.0, -1.0, 0.8, -1.25)
-SHARE = 0.7  # of the objects that the labelled photos lead one to expect, are taken
-LOWEST, CERTAIN = -0.3, 0.5  # the scores under which no box is taken, and over which all are
+SHARE = 0.55  # of the objects that the labelled photos lead one to expect, are taken
+LOWEST = -0.3  # the score under which no box is
 DOUBTFUL = -0.9  # the score from which any other box is ignored, rather than learned as background
 
 
@@ -72,9 +72,9 @@ def _expected(data: TrainingSet) -> Array:
 
 
 def _thresholds(found: Detections, expected: Array) -> Array:
-    """(classes,). A few photos cannot calibrate the scores, but they do tell how many to expect."""
+    """(classes,). A model of a few photos is too sure of itself, but they do tell how many to expect."""
     thresholds = []
     for number, count in enumerate(expected):
         scores = np.r_[np.sort(found.scores[found.classes == number])[::-1], LOWEST]
         thresholds.append(scores[min(int(SHARE * count), len(scores) - 1)])
-    return np.clip(thresholds, LOWEST, CERTAIN)
+    return np.maximum(thresholds, LOWEST)
