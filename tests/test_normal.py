@@ -157,6 +157,11 @@ def test_a_few_pixels_are_found_anywhere_on_a_strip():
     assert [holds(box, *place) for box, place in zip(boxes, places, strict=True)] == [True] * 3
 
 
+def test_a_defect_is_found_in_the_last_pixels_of_an_uneven_size(store):
+    boxes = texkit.scan(texkit.load(store), marked(cloth(109, (126, 107)), 121, 103, side=4))
+    assert holds(boxes[0], 121, 103)
+
+
 def test_tiles_leave_no_seams(monkeypatch):
     model, image = texkit.load("plain.zarr"), cloth(5, (500, 300))
     whole = texkit.inspect(model, image).heat

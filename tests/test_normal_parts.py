@@ -62,7 +62,7 @@ def test_a_parent_vector_has_its_parents_interpolated(rng, rows):
 
 @given(st.integers(1, 5000))
 def test_the_cores_of_tiles_hold_each_place_once(length):
-    spans = views._spans(length, length)
+    spans = views._tiles(length, length)
     places = [first // 8 + k for first, _, core in spans for k in range(core.start, core.stop)]
     assert places == list(range(-(-length // 8)))
     assert all(first % 16 == 0 and first + size <= length for first, size, _ in spans)

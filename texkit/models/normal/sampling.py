@@ -32,7 +32,9 @@ def sample(
     canvas: Canvas, bank: FilterBank, number: int, images: int, rng: np.random.Generator
 ) -> Sample:
     """The share of image `number`, of so many."""
-    chosen = rng.permutation(len(canvas.pieces))[: max(_share(TILES, number, images), 1)]
+    areas = np.array([canvas.cover[piece.region].sum() for piece in canvas.pieces])
+    large = np.flatnonzero(areas >= areas.max() / 4)
+    chosen = rng.permutation(large)[: max(_share(TILES, number, images), 1)]
     pieces = [canvas.pieces[k] for k in chosen]
     turns = [UNTURNED, *_turns(canvas, _share(TURNS, number, images), rng)]
     fewer = 1 if canvas.view.learned else 2  # the pyramid's vectors are short, so half will do

@@ -24,6 +24,9 @@ TILE = 640  # pixels of a view each way, at most, before the margins
 MARGIN = 64  # what a tile sees of its neighbours; a multiple of every stride
 
 
+Span = tuple[int, int, slice]  # of a tile along one side: first pixel, pixels, and core
+
+
 class Piece(NamedTuple):
     """One tile of a view, in the view's pixels."""
 
@@ -35,7 +38,7 @@ class Piece(NamedTuple):
     @property
     def region(self) -> tuple[slice, ...]:
         """Where its core lies among all the places of the view."""
-        offsets = self.top // STRIDE, self.left // STRIDE
+        offsets = math.ceil(self.top / STRIDE), math.ceil(self.left / STRIDE)
         return tuple(
             slice(span.start + offset, span.stop + offset)
             for span, offset in zip(self.core, offsets, strict=True)
@@ -83,20 +86,25 @@ class Canvas:
         self.cover = np.outer(_cover(height), _cover(width))  # how much of each place is on it
         self.pieces = [
             Piece(left, top, (across, down), (rows, columns))
-            for top, down, rows in _spans(height, self._filtered(height))
-            for left, across, columns in _spans(width, self._filtered(width))
+            for top, down, rows in self._spans(height)
+            for left, across, columns in self._spans(width)
         ]
 
-    def _filtered(self, length: int) -> int:
-        """The learned filters feel the edge, and must find it where they did on the good images.
+    def _spans(self, length: int) -> list[Span]:
+        """Filters feel the edge, and must find it where they did on the good images.
 
-        So they get a whole number of their strides: a part's background is drawn out, and a
-        surface's last few pixels are left to the steerable pyramid.
+        So they get a whole number of strides. A part's background is drawn out for that. A
+        surface's last few pixels get a tile of their own, from the steerable pyramid alone.
         """
-        if not self.view.learned:
-            return length
-        whole = math.ceil if self.framing.part else math.floor
-        return max(whole(length / PARENT_STRIDE), 1) * PARENT_STRIDE
+        rest = length % PARENT_STRIDE
+        if self.framing.part or length < PARENT_STRIDE:
+            return _tiles(length, length + -length % PARENT_STRIDE)
+        spans = _tiles(length, length - rest)
+        if rest and not self.view.learned:
+            size = min(MARGIN + PARENT_STRIDE, length - rest)
+            places = size // STRIDE
+            spans.append((length - size, size, slice(places - math.ceil(rest / STRIDE), places)))
+        return spans
 
     def pixels(self, piece: Piece, angle: float = 0.0) -> Array:
         """(h, w) grey or (h, w, 3) RGB bytes, at the common exposure."""
@@ -135,8 +143,8 @@ def _cover(length: int) -> Array:
     return (np.minimum(middles + STRIDE / 2, length) - (middles - STRIDE / 2).clip(0)) / STRIDE
 
 
-def _spans(length: int, filtered: int) -> list[tuple[int, int, slice]]:
-    """For the tiles along one side: the first pixel, the number of pixels, and the core."""
+def _tiles(length: int, filtered: int) -> list[Span]:
+    """Along one side, of which so many pixels are filtered."""
     length = min(length, filtered)
     core = math.ceil(length / math.ceil(length / TILE) / MARGIN) * MARGIN
     spans = []
