@@ -63,7 +63,7 @@ def unseen():
 
 @pytest.fixture(scope="module")
 def model(photos, bank):
-    return training.train(photos, LABELS, bank, effort=0.14)
+    return training.train(photos, LABELS, bank, effort=0.13)
 
 
 def found_on(model, pixels, **options):

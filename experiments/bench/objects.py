@@ -175,7 +175,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", help="with commas between; by default, all")
     parser.add_argument("--parts", default=",".join(PARTS), help="with commas between, or none")
-    parser.add_argument("--tuning-steps", type=int, default=900, metavar="N")
+    parser.add_argument("--tuning-steps", type=int, default=1000, metavar="N")
     arguments = parser.parse_args()
     runs: dict[str, Callable[[Path], Figures]] = {
         "default": partial(ours, name="default", options=""),

@@ -15,10 +15,10 @@ from texkit.models.network.filtering import STRIDE, whole_places
 from texkit.scanning.tiling import Tile
 
 # Sizes are the square roots of areas, in pixels of a level.
-NEEDED = 21  # the size that the smaller objects are brought up to, whatever it costs
-SMALL, TYPICAL = 36, 128  # the sizes that the smaller and the typical ones would best have
+NEEDED = 17  # the size that the smaller objects are brought up to, whatever it costs
+SMALL, TYPICAL = 30, 128  # the sizes that the smaller and the typical ones would best have
 # The size of photo that each of those is worth. Telling classes apart takes more detail.
-FOR_SMALL, FOR_CLASSES, FOR_TYPICAL = 512, 704, 352
+FOR_SMALL, FOR_CLASSES, FOR_TYPICAL = 448, 608, 352
 LONGEST = 240  # the longest side of an object that one level takes
 LEAST = 16  # the size under which a finer level must take an object
 STEP = 2.5  # from one level to the next

@@ -19,10 +19,9 @@ from texkit.models.network.products import product
 from texkit.models.network.shelf import Scene
 
 PROBED, LEAST_PER_CLASS = 60, 6  # objects
-MIRRORED, HALF, QUARTER, EIGHTH = (0, -1), (180, 1), (90, 1), (45, 1)  # an angle, and -1 to mirror
-ANY_WAY_UP, ONE_WAY_UP = 0.75, 0.9  # shares of objects that are told from their half-turned copies
+MIRRORED, HALF, QUARTER = (0, -1), (180, 1), (90, 1)  # an angle, and -1 to mirror
+ANY_WAY_UP, ONE_WAY_UP = 0.78, 0.9  # shares of objects that are told from their half-turned copies
 CLEARLY, ALIKE = 0.9, 0.2  # a class with this share told, and such a mean cosine, has a direction
-TILTED = 0.3  # of the turned views, at any angle
 
 
 class Lens(NamedTuple):
@@ -43,15 +42,12 @@ class Symmetry:
     mirror: bool
     turned: float  # the share of the views that are turned
     turns: int  # by a multiple of a full turn over this
-    tilted: float = 0.0  # the share of those that take any angle instead
 
     def draw(self, rng: Generator) -> tuple[float, int]:
         """An angle in degrees, and -1 to mirror or else 1."""
         flip = -1 if self.mirror and rng.random() < 0.5 else 1
         if rng.random() >= self.turned:
             return 0.0, flip
-        if rng.random() < self.tilted:
-            return rng.uniform(0, 360), flip
         return 360 / self.turns * int(rng.integers(self.turns)), flip
 
 
@@ -85,9 +81,7 @@ def find_symmetry(
     turned = float(np.interp(share, (ANY_WAY_UP, ONE_WAY_UP), (1, 0)))
     if not turned or has_direction(HALF):
         return Symmetry(mirror, 0.0, 1)
-    if has_direction(QUARTER):
-        return Symmetry(mirror, turned, 2)
-    return Symmetry(mirror, turned, 4, 0.0 if has_direction(EIGHTH) else TILTED)
+    return Symmetry(mirror, turned, 2 if has_direction(QUARTER) else 4)
 
 
 def _sample(scenes: Sequence[Scene], rng: Generator) -> Array:
