@@ -72,7 +72,7 @@ def _expected(data: TrainingSet) -> Array:
 
 
 def _thresholds(found: Detections, expected: Array) -> Array:
-    """(classes,). A model of a few photos is too sure of itself, but they do tell how many to expect."""
+    """(classes,). A model of a few photos is too sure of itself, so it goes by count."""
     thresholds = []
     for number, count in enumerate(expected):
         scores = np.r_[np.sort(found.scores[found.classes == number])[::-1], LOWEST]
