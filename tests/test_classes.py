@@ -134,7 +134,12 @@ def test_a_model_keeps_the_threshold_for_a_wanted_figure(there, figure):
     # Half of the signs lose their box, so that precision has to be bought with recall.
     rows = Path("set/test.tsv").read_text().replace("images/", "set/images/").splitlines()
     best = sorted(tk("scan m.zarr set").rows, key=lambda row: -float(row["score"]))
-    kept = {(row["image"], row["label"]) for row in best[:5] + best[-3:]}
+    ranked = ([row["image"] for row in best if row["label"] == label] for label in ("left", "up"))
+    kept = {
+        (own[k], label)
+        for own, label in zip(ranked, ("left", "up"), strict=True)
+        for k in (0, 1, -1)
+    }
     rows[1:] = [r if (r.split()[0], r.split()[-1]) in kept else r.split()[0] for r in rows[1:]]
     Path("some.tsv").write_text("\n".join(rows))
     tk(f"calibrate m.zarr some.tsv --{figure} 0.99 -o new.zarr")
