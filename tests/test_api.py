@@ -42,12 +42,8 @@ def test_results_come_as_arrays_too():
     first, second = texkit.load(DETECTOR), texkit.load(DETECTOR)
     second.labels = ("sign",)
     found = texkit.scan([first, second], PHOTO)
-    assert found.labels.tolist() == ["arrow"] * 2 + ["sign"] * 2 and found.classes.tolist() == [
-        0,
-        0,
-        1,
-        1,
-    ]
+    assert found.labels.tolist() == ["arrow", "sign"] * 2
+    assert found.classes.tolist() == [0, 1] * 2
     np.testing.assert_allclose(found.xyxy[:, 2:] - found.xyxy[:, :2], found.xywh[:, 2:])
     assert found.scores.tolist() == [box.score for box in found] and (found.confidences > 0.9).all()
     none = texkit.scan(first, PHOTO, threshold={"arrow": 9})

@@ -6,15 +6,21 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import samples
 import zarr
 from conftest import refused, tk
 from PIL import Image
 
 import texkit
+from texkit import Box
+from texkit.io.sources import Source
+from texkit.metrics.calibration import Calibration
+from texkit.workflows import gathering
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -175,3 +181,49 @@ def test_the_api_names_the_usual_slips():
     ):
         with pytest.raises(texkit.InputError):
             slip()
+
+
+def test_turned_true_boxes_are_searched_for_and_match_their_upright_envelopes():
+    rng, rows = np.random.default_rng(0), [f"{HEADER}\tangle"]
+    for k, angle in enumerate(range(-80, 81, 20)):
+        pixels, boxes = samples.scene(rng, angle=angle)
+        Image.fromarray(pixels).save(f"{k}.png")
+        rows += ["\t".join(map(str, [f"{k}.png", *box, angle])) for box in boxes]
+    Path("turned.tsv").write_text("\n".join(rows))
+    tk("train turned.tsv --no-mirror --no-colour --copies 60 -o m.zarr")
+    found = tk("scan m.zarr turned.tsv")
+    assert "angle" in found.rows[0]
+    assert tk("roc --truth turned.tsv", stdin=found.raw).figures["ap"] > 0.9
+    Path("bar.tsv").write_text(f"{HEADER}\tangle\n0.png\t0\t40\t90\t10\t90\n")
+    upright = f"{HEADER}\tscore\n0.png\t40\t0\t10\t90\t1\n"
+    assert tk("roc --truth bar.tsv", stdin=upright).figures["ap"] == 1
+
+
+def test_real_objects_are_not_learned_as_background_nor_weak_boxes_as_objects():
+    photo, labels = Source("arrows/test/00.png"), ("a", "b")
+    rows = [("a", "false"), ("b", "missed"), ("a", "wrong label: b"), ("other", "")]
+    boxes = [
+        Box(10 * k, 0, 9, 9, label=label, error=error) for k, (label, error) in enumerate(rows)
+    ]
+    (false,) = gathering.gather_mistakes(gathering.Pictures([(photo, boxes)]), labels, False).photos
+    assert (false.objects.low[:, 0].tolist(), false.objects.classes.tolist()) == ([0, 30], [0, 2])
+    boxes = [Box(0, 0, 9, 9, accept=True), Box(20, 0, 9, 9, accept=False)]
+    twice = [Source("./arrows/test/00.png")]
+    (only,) = gathering.gather(gathering.Pictures([(photo, boxes)]), ("",), twice).photos
+    assert (len(only.objects), len(only.ignored)) == (1, 1)
+
+
+def test_flat_photos_make_a_model_that_opens():
+    flat = np.full((90, 90), 150, np.uint8)
+    texkit.save(texkit.train([flat] * 3, [[(10, 10, 30, 30)]] * 3, method="cascade"), "m.zarr")
+    assert np.isfinite(texkit.score(texkit.load("m.zarr"), [flat])).all()
+
+
+def test_a_calibrated_model_of_good_samples_keeps_its_threshold():
+    model = texkit.load(Path(__file__).parent / "golden/normal-model.zarr.zip")
+    heat = -texkit.inspect(model, "portrait.png").score
+    lenient = replace(model, calibration=Calibration((float(heat) + 1,), (0.0,), 1.0))
+    texkit.save(lenient, "m.zarr")
+    assert texkit.scan(model, "portrait.png") and not texkit.scan(lenient, "portrait.png")
+    assert texkit.inspect(lenient, "portrait.png").accept
+    assert tk("score m.zarr portrait.png").rows[0]["accept"] == "1"

@@ -11,7 +11,7 @@ from PIL import Image
 
 from texkit.base.errors import InputError
 from texkit.base.types import Array, Size
-from texkit.geometry.boxes import Box, Boxes
+from texkit.geometry.boxes import Box, Boxes, labels_of
 from texkit.io.datasets import read_dataset
 from texkit.io.images import as_pixels
 from texkit.io.inputs import Input, Reading
@@ -159,7 +159,7 @@ def scan(
     options = Options(min_size, max_size, rotate, weak=weak, method=method).with_limits(
         _by_label(threshold), _by_label(confidence)
     )
-    single = _is_single(image)
+    single = _is_single(image, scanning=True)
     job = Scanning(_models(model), options, then and _model(then), _labels(label), alone=single)
     if single:
         return Boxes.of(job(_sources([image], bgr)[0]), job.labels)  # type: ignore[list-item]
@@ -182,7 +182,9 @@ def evaluate(
 
     job = Scanning(_models(model), Options(weak=True))
     found, truth = job.beside_truth(_labelled(images, boxes, part, bgr))
-    return evaluation.evaluate(found, truth, _labels(label), iou).figures()
+    present = labels_of(truth)
+    labels = _labels(label) or [name for name in job.labels if name in present]
+    return evaluation.evaluate(found, truth, labels, iou).figures()
 
 
 def calibrate(
@@ -192,6 +194,7 @@ def calibrate(
     *,
     precision: float | None = None,
     recall: float | None = None,
+    label: str = "",
     iou: float = 0.5,
     part: str | None = None,
     bgr: bool = False,
@@ -199,7 +202,9 @@ def calibrate(
     """The model with thresholds for a precision, a recall or else the best F1 on these photos."""
     from texkit.workflows.calibrating import recalibrated
 
-    return recalibrated(_model(model), _labelled(images, boxes, part, bgr), precision, recall, iou)
+    return recalibrated(
+        _model(model), _labelled(images, boxes, part, bgr), precision, recall, iou, label or None
+    )
 
 
 def _model(model: Model) -> Model:
@@ -214,8 +219,9 @@ def _models(models: Any) -> list[Model]:
     ]
 
 
-def _labels(label: str | Sequence[str]) -> list[str]:
-    return [str(name) for name in ([label] if isinstance(label, str) else label) if name]
+def _labels(label: Any) -> list[str]:
+    names = label if isinstance(label, Iterable) and not isinstance(label, str) else [label]
+    return [str(name) for name in names if name is not None and name != ""]
 
 
 def _by_label(limit: Limit) -> dict[str | None, float]:
@@ -224,10 +230,14 @@ def _by_label(limit: Limit) -> dict[str | None, float]:
     return {} if limit is None else {None: float(limit)}
 
 
-def _is_single(image: Any) -> bool:
+def _is_single(image: Any, scanning: bool = False) -> bool:
     if isinstance(image, str | PathLike):
         return is_image(file_of(os.fspath(image))) and not os.path.isdir(image)
     if isinstance(image, np.ndarray):
+        if image.ndim == 3 and len(image) == 3 and image.shape[2] > 4 and scanning:
+            raise InputError(
+                "expected (h, w, 3), but got (3, h, w); three grey images go in a list"
+            )
         return image.ndim < 3 or (image.ndim == 3 and image.shape[2] <= 4)
     return isinstance(image, Image.Image) or not isinstance(image, Iterable)
 

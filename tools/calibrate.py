@@ -20,6 +20,9 @@ def main(
     recall: Annotated[
         float | None, Option(metavar="SHARE", help="Of the objects, that must be found.")
     ] = None,
+    label: Annotated[
+        str | None, Option(metavar="NAME", help="The class that a model of one class finds.")
+    ] = None,
     iou: options.Iou = 0.5,
     part: options.Part = None,
     input_format: options.InputFormat = None,
@@ -45,6 +48,6 @@ def main(
     with store_output(output, old.kind, []) as writer:
         inputs = open_inputs(boxes, "boxes", Reading(part, input_format, held_out=True))
         labelled = boxed_photos(read_dataset(inputs, skip_bad))
-        new = recalibrated(old, labelled, precision, recall, iou, skip_bad)
+        new = recalibrated(old, labelled, precision, recall, iou, label, skip_bad)
         writer.history = new.history
         write_record(writer, new)

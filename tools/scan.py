@@ -92,8 +92,10 @@ def main(
     from texkit.workflows import scan_reports
     from texkit.workflows.scanning import Scanning
 
-    if rank + count + bool(to_label) + (weak and count) > 1:
-        raise UsageError("--count, --rank and --to-label exclude each other, and --count --all")
+    if rank + count + bool(to_label) > 1:
+        raise UsageError("choose one of --count, --rank and --to-label")
+    if count and weak:
+        raise UsageError("--count would count the weak boxes of --all; set a --threshold instead")
     before_text(output)
     models, images = options.load_models(arguments, model)
     second = options.load_models([then], None)[0][0] if then else None

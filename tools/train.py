@@ -81,7 +81,7 @@ def main(
         Option(
             "--colour/--no-colour",
             "--color/--no-color",
-            help="Cascade. [default: if objects and backgrounds both have it]",
+            help="Cascade. [default: if most photos of the object have it]",
             show_default=False,
         ),
     ] = None,

@@ -71,7 +71,7 @@ class Boxes(list[Box]):
 
     @classmethod
     def of(cls, photo: Photo, names: Iterable[str]) -> "Boxes":
-        boxes = cls(photo.boxes)
+        boxes = cls(sorted(photo.boxes, key=lambda box: -(box.score or 0)))
         boxes.image, boxes.names = photo.name, tuple(names)
         return boxes
 

@@ -13,6 +13,7 @@ from texkit.base.simd import cast, full, load, store, total
 from texkit.base.types import Array
 
 LANES = 32
+OVERSHOOT = 1.8
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,12 @@ def fit(
     alphas, norms = np.zeros((2, len(labels)))
     _norms(values, means, gains, norms)
     # The bias is one more feature, about as large as all the others together.
-    norms += codes.shape[1]
-    lift = float(norms.mean()) / 4
+    lift = (float(norms.mean()) + codes.shape[1]) / 4
+    # Columns may share a table, and then a flat patch picks one weight several times. Steps may
+    # overshoot, which speeds the descent, but at twice their length it would diverge.
+    squares = np.empty(len(labels))
+    _code_norms(codes, start.starts, np.zeros(len(votes), np.int32), squares)
+    norms += np.maximum(squares / OVERSHOOT, codes.shape[1])
     bias = np.array([start.bias + float(means @ weights), lift])
     rng, gradients = np.random.default_rng(seed), np.zeros(len(labels))
     for number in range(passes):
@@ -116,6 +121,18 @@ def _norms(values: Array, means: Array, gains: Array, out: Array) -> None:
         out[i] = total(lanes)
         for k in range(whole, len(means)):
             out[i] += (row[k] - means[k]) ** 2 * gains[k]
+
+
+@kernel
+def _code_norms(codes: Array, starts: Array, counts: Array, out: Array) -> None:
+    for i in range(len(out)):
+        row, squares = codes[i], 0
+        for k in range(len(row)):
+            squares += 2 * counts[starts[k] + row[k]] + 1
+            counts[starts[k] + row[k]] += 1
+        for k in range(len(row)):
+            counts[starts[k] + row[k]] = 0
+        out[i] = squares
 
 
 @kernel

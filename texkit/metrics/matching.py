@@ -32,7 +32,11 @@ class Matcher:
         cls, found: Detections, truth: Detections, ignored: Detections, by_class: bool = True
     ) -> "Matcher":
         def pairs_with(others: Detections) -> Overlaps:
-            pairs = overlaps(found, others)
+            # A turned box may be found as such, or as the upright box around it.
+            turned = others.angles.any()
+            pairs = (
+                overlaps(found.upright(), others.upright()) if turned else overlaps(found, others)
+            )
             wanted = others.classes[pairs.second]
             alike = (wanted == found.classes[pairs.first]) | (wanted == ANY_CLASS) | (not by_class)
             order = np.lexsort((pairs.second, -pairs.iou, pairs.first, -found.scores[pairs.first]))

@@ -39,9 +39,9 @@ class LabelledPhoto:
             ignored=self.ignored.shifted((-left, -top)),
         )
 
-    def of_class(self, number: int) -> "LabelledPhoto":
+    def of_class(self, *numbers: int) -> "LabelledPhoto":
         """For a detector of one class, to which the others are background."""
-        own = self.objects[self.objects.classes == number]
+        own = self.objects[np.isin(self.objects.classes, numbers)]
         return replace(self, objects=own.but(classes=np.zeros(len(own), np.intp)))
 
 
@@ -69,11 +69,13 @@ class TrainingSet:
     crops: Crops = field(default_factory=Crops.none)
     # Known false positives: what would be objects in a training set is here what is not one.
     mistakes: "TrainingSet | None" = None
+    self_labelled: int = 0  # so many of the last photos have a model's boxes, and not the user's
 
     @property
     def counts(self) -> Array:
-        """(classes,): the examples of each."""
-        classes = [np.zeros(len(self.crops), int), *(p.objects.classes for p in self.photos)]
+        """(classes,): the user's examples of each."""
+        own = self.photos[: len(self.photos) - self.self_labelled]
+        classes = [np.zeros(len(self.crops), int), *(photo.objects.classes for photo in own)]
         return np.bincount(np.concatenate(classes), minlength=len(self.labels))
 
     @property

@@ -76,5 +76,5 @@ def _thresholds(found: Detections, expected: Array) -> Array:
     thresholds = []
     for number, count in enumerate(expected):
         scores = np.r_[np.sort(found.scores[found.classes == number])[::-1], LOWEST]
-        thresholds.append(scores[min(int(SHARE * count), len(scores) - 1)])
+        thresholds.append(scores[np.clip(round(SHARE * count), 1, len(scores)) - 1])
     return np.maximum(thresholds, LOWEST)

@@ -48,6 +48,10 @@ class Model(Record, ABC):
         """In tk-score; `brightens` is for tk-scan."""
         return self.brightens
 
+    def usual_rotation(self) -> float:
+        """The degrees either way that it searches unasked, as its training boxes were turned."""
+        return 0.0
+
     def method(self, name: str | None) -> str:
         if name is not None and name not in self.methods:
             raise UsageError(f"this model has no method {name}; it has {', '.join(self.methods)}")

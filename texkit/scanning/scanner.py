@@ -47,7 +47,9 @@ def _report(
     kept = _wanted(judge, method, options, found, labels, accepted | options.weak)
     calibration = judge.calibration_of(method)
     confidences = calibration.confidence(found)[kept] if calibration else None
-    boxes = _boxes(found[kept], labels[kept], confidences, bool(options.rotate))
+    boxes = _boxes(
+        found[kept], labels[kept], confidences, bool(options.rotate or model.usual_rotation())
+    )
     if options.weak:
         return [b._replace(accept=a) for b, a in zip(boxes, accepted[kept].tolist(), strict=True)]
     return boxes

@@ -25,9 +25,16 @@ def recalibrated(
     precision: float | None = None,
     recall: float | None = None,
     iou: float = 0.5,
+    label: str | None = None,
     skip_bad: bool = False,
 ) -> Model:
-    """Give each class the threshold that reaches the precision or the recall, or the best F1."""
+    """Give each class the threshold that reaches the precision or the recall, or the best F1.
+
+    `label` names the class that a model of one class finds.
+    """
+    if label and len(model.labels) > 1:
+        raise UsageError("--label is for a model of one class")
+    model = replace(model, labels=(label,)) if label else model
     if precision is not None and recall is not None:
         raise UsageError("ask for a precision or for a recall; a threshold sets only one")
     if not all(wanted is None or 0 < wanted <= 1 for wanted in (precision, recall)):
@@ -36,7 +43,7 @@ def recalibrated(
     outcomes = _outcomes(model, found, truth, iou)
     calibration = _fitted(outcomes, model.calibration is not None)
     thresholds, midpoints = list(calibration.thresholds), list(calibration.midpoints)
-    for number, label in enumerate(label or "object" for label in model.labels):
+    for number, label in enumerate(name or "object" for name in model.labels):
         curve = outcomes.curve(number)
         if not curve.positives and (old := model.calibration):
             log.warning("%s: the photos have none, so its threshold stays", label)
@@ -58,6 +65,8 @@ def recalibrated(
 def _outcomes(model: Model, found: list[Photo], truth: list[Photo], iou: float) -> Outcomes:
     """With the classes in the model's order."""
     present = {box.label for photo in truth for box in photo.boxes if not box.ignore}
+    if len(model.labels) > 1 and not present & set(model.labels):
+        raise InputError(f"no true box has one of the model's labels: {', '.join(model.labels)}")
     evaluation = evaluate(found, truth, [label for label in model.labels if label in present], iou)
     outcomes = evaluation.outcomes(iou)
     if len(model.labels) == len(evaluation.labels) == 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texkit.base.errors import InputError
+from texkit.base.errors import InputError, UsageError
 from texkit.base.progress import log
 from texkit.geometry.boxes import Box, Photo, labels_of
 from texkit.geometry.detections import Detections
@@ -50,6 +50,7 @@ class Evaluation:
     pairs: list[Pair]
     iou: float
     unlisted: int  # detections on photos that the truth does not list
+    by_class: bool  # whether there are several classes, among these or in the truth
 
     @cached_property
     def _matchers(self) -> list[tuple[Matcher, Detections]]:
@@ -127,7 +128,7 @@ class Evaluation:
         figures["objects"] = sum(curve.positives for curve in self.curves.values())
         figures["detections"] = len(self.outcomes(self.iou).scores)
         figures["unlisted"] = self.unlisted
-        if len(self.labels) > 1:
+        if self.by_class:
             for name in "ap", "ap@0.5:0.95", "precision@threshold", "recall@threshold":
                 figures |= {f"{name}/{label}": own[name] for label, own in by_class.items()}
             figures |= {f"objects/{label}": c.positives for label, c in self.curves.items()}
@@ -164,6 +165,8 @@ def evaluate(
     found: list[Photo], truth: list[Photo], labels: Sequence[str] = (), iou: float = 0.5
 ) -> Evaluation:
     """Of the classes named, or else of all. One class of detections is measured as that class."""
+    if not 0 < iou <= 1:
+        raise UsageError("an IoU lies between 0 and 1")
     truth = [replace(p, boxes=p.usable(p.size or size_if_present(p.name))) for p in truth]
     if all(box.ignore for photo in truth for box in photo.boxes):
         raise InputError("the truth has no boxes to find")
@@ -189,7 +192,7 @@ def evaluate(
             "%d detections are on photos that the truth does not list; they count as false",
             unlisted,
         )
-    return Evaluation(classes, pairs, iou, unlisted)
+    return Evaluation(classes, pairs, iou, unlisted, len({*classes, *labels_of(truth)}) > 1)
 
 
 def _classes(
@@ -214,7 +217,7 @@ def _classes(
         return classes, found
     if named and named[0] in known:
         if not wanted and len(known) > 1:
-            log.info("measuring %s alone, as no other class was detected", *named)
+            log.warning("measuring %s alone, as no other class was detected", *named)
         return wanted or named, found
     classes = wanted or known or named or [""]
     if len(classes) > 1 and any(photo.boxes for photo in found):
@@ -226,6 +229,8 @@ def _classes(
 
 def _paired(found: list[Photo], truth: list[Photo]) -> list[tuple[Photo, list[Box], bool]]:
     """Each photo of either side, its detections, and whether the truth lists it."""
+    if [(p.name, p.frame) for p in found] == [(p.name, p.frame) for p in truth]:
+        return [(true, own.usable(None), True) for own, true in zip(found, truth, strict=True)]
     # Where the images are not at hand, a path cannot be resolved: fall back on how it was written.
     absent = [(k, p) for k, p in enumerate(truth) if p.written and not os.path.exists(p.name)]
     places = {(os.path.realpath(p.written), p.frame): k for k, p in absent}

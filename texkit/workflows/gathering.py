@@ -27,6 +27,7 @@ CROP_PIXELS = 64 * 64  # a crop needs no more than this to fill a window
 BACKGROUNDS = 20_000  # beyond this many, a sample will do
 SMALL_BYTES = 1 << 14  # of an image that is not worth a task of its own
 KEPT_BYTES = 250_000_000  # of decoded photos; the others are decoded again when they are needed
+ANY = "*"
 
 Boxed = tuple[Source, list[Box]]
 
@@ -87,6 +88,7 @@ def gather(
     """Read every image once, and set some of them aside to judge by."""
     rng = np.random.default_rng(seed)
     crops = _read_crops(pictures.crops, skip_bad, rng)
+    backgrounds = others_than(pictures, backgrounds) if pictures.boxed else backgrounds
     sample = np.sort(rng.permutation(len(backgrounds))[:BACKGROUNDS])
     boxed = [*pictures.boxed, *((backgrounds[k], []) for k in sample)]
     photos, thumbnails, origins = read_photos(boxed, labels, skip_bad)
@@ -98,11 +100,24 @@ def gather(
     return data
 
 
-def gather_mistakes(pictures: Pictures, skip_bad: bool) -> TrainingSet:
-    """Known false positives, whatever labels they were given."""
-    boxed = [(source, [b._replace(label="") for b in boxes]) for source, boxes in pictures.boxed]
-    photos = read_photos([item for item in boxed if item[1]], ("",), skip_bad)[0]
-    return TrainingSet(("",), photos, _read_crops(pictures.crops, skip_bad, None))
+def gather_mistakes(pictures: Pictures, labels: tuple[str, ...], skip_bad: bool) -> TrainingSet:
+    """Known false positives. Those without one of the labels have a last class, which is nameless.
+
+    In tk-roc's table of mistakes, the misses and the wrong labels are on real objects.
+    """
+    boxed = []
+    for source, boxes in pictures.boxed:
+        false = [box._replace(accept=None) for box in boxes if box.error in ("", "false")]
+        named = [b._replace(label=b.label if b.label in labels and b.label else ANY) for b in false]
+        boxed += [(source, named)] * bool(named)
+    photos = read_photos(boxed, (*labels, ANY), skip_bad)[0]
+    return TrainingSet((*labels, ANY), photos, _read_crops(pictures.crops, skip_bad, None))
+
+
+def others_than(labelled: Pictures, sources: Sequence[Source]) -> list[Source]:
+    """The images that are not among the photos with boxes."""
+    known = {os.path.realpath(source.name) for source, _ in labelled.boxed if source.pixels is None}
+    return [source for source in sources if os.path.realpath(source.name) not in known]
 
 
 def read_photos(
@@ -143,7 +158,11 @@ def _read(source: Source) -> Array:
 
 
 def _by_class(boxes: list[Box], labels: tuple[str, ...]) -> tuple[Detections, Detections]:
-    """The objects, and the regions to ignore. Boxes of other classes are background."""
+    """The objects, and the regions to ignore. Boxes of other classes are background.
+
+    A detection that fell short of its threshold is neither.
+    """
+    boxes = [box._replace(ignore=True) if box.accept is False else box for box in boxes]
     if len(labels) == 1:
         boxes = [box._replace(label=box.label or labels[0]) for box in boxes]
     objects = [box for box in boxes if box.label in labels and not box.ignore]

@@ -196,9 +196,12 @@ class Inspection:
 
 
 def inspect_image(model: Model, source: Source, threshold: float | None = None) -> Inspection:
-    """`threshold` is the heat that a defect must pass, in place of 0."""
+    """`threshold` is the heat that a defect must pass, in place of the model's."""
     normal = of_good_samples([model], "inspecting")
-    photo, lowest = _photo(source, normal.colour), threshold or 0.0
+    photo, lowest = (
+        _photo(source, normal.colour),
+        normal.most_heat if threshold is None else threshold,
+    )
     heat = normal.heat(photo, threads=True)
     mask = mask_of(normal.regions(heat, photo.size, lowest), photo.size)
     highest = float(heat.values.max())
@@ -218,7 +221,7 @@ def write_maps(
     model = of_good_samples(models, f"--format {form}")
     if form != "heat" and is_one_picture(output):
         raise UsageError(f"there is a {form} for each image, so -o must name a folder")
-    job = partial(_map, model, form, threshold or 0.0)
+    job = partial(_map, model, form, model.most_heat if threshold is None else threshold)
     maps = track(map_images(job, sources, skip_bad, mapper), "inspecting")
     if form == "heat":
         _write_heat(maps, model, output)

@@ -13,6 +13,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from texkit.base.errors import InputError, UsageError
+from texkit.base.types import Array
 from texkit.io.store import Store
 from texkit.io.writer import Writer, open_sink
 from texkit.scanning.model import Model
@@ -92,6 +93,10 @@ def _is_whole(model: Model) -> bool:
     return len(counts) == 1 and 0 not in counts and min(model.window or (1,)) > 0
 
 
+def _is_finite(array: Array) -> bool:
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
+
+
 def _is_branch(value: Any) -> bool:
     return isinstance(value, np.ndarray) or is_dataclass(value)
 
@@ -107,6 +112,8 @@ def _settings(value: Any, path: str, writer: Writer) -> Any:
     settings = {}
     for name, item in value.items():
         if isinstance(item, np.ndarray):
+            if not _is_finite(item):  # it could never be opened
+                raise InputError(f"the fit failed: {path}{name} holds values that are not finite")
             writer.append(path + name, item)
         else:
             settings[name] = _settings(item, f"{path}{name}/", writer)
@@ -119,7 +126,7 @@ def _nested(store: Store) -> dict[str, Any]:
     for path in store.arrays:
         *parents, name = path.split("/")
         branch, array = stored, store.read(path)
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
+        if not _is_finite(array):
             raise ValueError(f"{path} holds values that are not finite")
         for parent in parents:
             branch = branch.setdefault(parent, {})

@@ -67,6 +67,10 @@ def write_box_reports(
     mistakes: str | None,
 ) -> None:
     """Each to its path, if it has one."""
+    if mistakes and not is_table(box_format(None, mistakes)):
+        raise UsageError(f"{mistakes}: the mistakes are a table; name a .tsv, .csv or .jsonl")
+    for path in curve, confusion:
+        table_format(path)
     tables = (curve, _write_precision), (confusion, _write_confusion), (mistakes, _write_mistakes)
     for path, write in tables:
         if path:
@@ -106,7 +110,6 @@ def _write_mistakes(evaluation: Evaluation, path: str) -> None:
     columns = ["image", "x", "y", "w", "h", "score", "label"]
     columns += ["angle"] * any(photo.boxes[0].angle for photo in photos)
     columns += ["frame"] * any(photo.frame is not None for photo in photos)
-    form = box_format(None, path)
-    if not is_table(form):
-        raise UsageError(f"{path}: the mistakes are a table; name a .tsv, .csv or .jsonl")
-    write_boxes(photos, form, path, [*columns, "error", "confidence"], evaluation.labels)
+    write_boxes(
+        photos, box_format(None, path), path, [*columns, "error", "confidence"], evaluation.labels
+    )

@@ -51,6 +51,8 @@ class Run:
         from texkit.workflows.inspection import write_maps
 
         options, sources = self.job.options, find_frames(self.inputs, colour=True).sources
+        if options.wants_confidence:
+            raise UsageError(f"--format {form} takes a --threshold of heat, not a --confidence")
         threshold = next(iter(options.class_thresholds.values()), options.threshold)
         write_maps(self.job.models, sources, form, output, threshold, self.skip_bad, self.mapper)
 

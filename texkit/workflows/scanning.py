@@ -71,7 +71,7 @@ class Scanning:
         judges = [self.then] if self.then else self.models
         present = {
             "label": any(self.labels),
-            "angle": self.options.rotate > 0,
+            "angle": self.options.rotate > 0 or any(m.usual_rotation() for m in self.models),
             "frame": frames,
             "accept": self.options.weak,
             "confidence": any(m.calibration_of(m.method(self.options.method)) for m in judges),

@@ -1,6 +1,5 @@
 """Training a detector: which method, its thresholds, and what to expect of it."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
@@ -25,12 +24,19 @@ from texkit.models.self_training import self_labelled
 from texkit.models.validation import Validation, validate
 from texkit.scanning.model import Model
 from texkit.workflows.contest import Contest
-from texkit.workflows.gathering import Pictures, choose_labels, gather, gather_mistakes, read_photos
+from texkit.workflows.gathering import (
+    Pictures,
+    choose_labels,
+    gather,
+    gather_mistakes,
+    others_than,
+    read_photos,
+)
 
 METHODS = ("cascade", "network")
 CASCADE_OPTIONS = ("window", "colour", "copies", "jitter", "rounds", "trees")
 UNLABELLED = 400  # photos; of more, a sample is labelled
-NETWORK_PRIOR = Prior(hit=0.6, false=-0.4)
+NETWORK_PRIOR = Prior(hit=0.8, false=-0.2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +97,7 @@ def train(
     labels = choose_labels(pictures, choices.labels)
     data = gather(pictures, labels, backgrounds, choices.skip_bad, choices.seed)
     if mistakes:
-        data = replace(data, mistakes=gather_mistakes(mistakes, choices.skip_bad))
+        data = replace(data, mistakes=gather_mistakes(mistakes, labels, choices.skip_bad))
     if unlabelled:
         data = _with_unlabelled(data, pictures, unlabelled, choices)
     model = learn(data, choices)
@@ -99,8 +105,8 @@ def train(
     return model
 
 
-def learn(data: TrainingSet, choices: Choices, effort: float = 1.0) -> Model:
-    """By the method that was asked for, or that suits the data. `effort` is the network's."""
+def learn(data: TrainingSet, choices: Choices) -> Model:
+    """By the method that was asked for, or that suits the data."""
     learner = CascadeLearner(data, choices.recipe(), choices.colour)
     if choices.method == "cascade" or len(data.crops) or choices.cascade_options:
         return _cascade(learner, {})
@@ -114,12 +120,12 @@ def learn(data: TrainingSet, choices: Choices, effort: float = 1.0) -> Model:
         log.warning("training the cascade, since there are %s", error)
         return _cascade(learner, {})
     if choices.method == "network":
-        return _network(data, choices, bank, effort, lambda validation: True)
+        return _network(data, choices, bank, lambda validation: True)
     contest = Contest(learner)
     if contest.cascade_is_flawless():
         log.info("chose the cascade: it scans faster, and makes next to no mistakes here")
         return _cascade(learner, contest.fits)
-    network = _network(data, choices, bank, effort, contest.network_leads)
+    network = _network(data, choices, bank, contest.network_leads)
     if contest.cascade_keeps_up:
         log.info("chose the cascade: it scans faster, and is as accurate as the network here")
         return _cascade(learner, contest.fits)
@@ -130,19 +136,18 @@ def learn(data: TrainingSet, choices: Choices, effort: float = 1.0) -> Model:
 def _with_unlabelled(
     data: TrainingSet, labelled: Pictures, sources: Sequence[Source], choices: Choices
 ) -> TrainingSet:
-    known = {os.path.realpath(source.name) for source, _ in labelled.boxed if source.pixels is None}
-    sources = [source for source in sources if os.path.realpath(source.name) not in known]
+    sources = others_than(labelled, sources)
     sample = np.sort(np.random.default_rng(choices.seed).permutation(len(sources))[:UNLABELLED])
     photos = read_photos([(sources[k], []) for k in sample], data.labels, choices.skip_bad)[0]
     log.info("training a first model, to label the other photos")
-    return replace(data, photos=data.photos + self_labelled(learn(data, choices), data, photos))
+    more = self_labelled(learn(data, choices), data, photos)
+    return replace(data, photos=data.photos + more, self_labelled=len(more))
 
 
 def _network(
     data: TrainingSet,
     choices: Choices,
     bank: ResNet,
-    effort: float,
     is_worth_finishing: Callable[[Validation], bool],
 ) -> Model:
     from texkit.models.network.training import train
@@ -162,7 +167,6 @@ def _network(
         mirror=choices.mirror,
         turns=choices.turns,
         seed=choices.seed,
-        effort=effort,
     )
     outcomes = validations[0].outcomes
     calibration = calibrate(outcomes, NETWORK_PRIOR)

@@ -37,7 +37,7 @@ def degrade(patches: Array, rng: np.random.Generator) -> Array:
 
     def draw(spread: float, share: float = 1.0) -> Array:
         """A value for each patch, which is 0 for all but a share of them."""
-        return (spread * rng.standard_normal(n) * (rng.random(n) < share)).astype(np.float32)
+        return np.array(spread * rng.standard_normal(n) * (rng.random(n) < share), np.float32)
 
     out = patches.copy()
     blur, contrast = draw(0.6, 0.7).clip(-1.5, 0.8), np.exp(draw(0.25))

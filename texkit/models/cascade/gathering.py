@@ -47,8 +47,10 @@ def gather(data: TrainingSet, number: int, colour: bool, seed: int) -> Examples:
     return _examples(data.crops, scenes, colour)
 
 
-def gather_mistakes(mistakes: TrainingSet, colour: bool) -> Examples:
-    boxed = [photo for photo in mistakes.photos if len(photo.objects)]
+def gather_mistakes(mistakes: TrainingSet, number: int, colour: bool) -> Examples:
+    """Those of one class, and those of the last, which are mistakes for any."""
+    photos = (photo.of_class(number, len(mistakes.labels) - 1) for photo in mistakes.photos)
+    boxed = [photo for photo in photos if len(photo.objects)]
     return _examples(mistakes.crops, _scenes(boxed, colour, pixels=0), colour)
 
 

@@ -40,7 +40,9 @@ class CascadeLearner:
         """The class with this number. `judge` says whether the first fit is worth finishing."""
         colour = colour_helps(self.data) if self.colour is None else self.colour
         examples = gather(self.data, number, colour, self.recipe.seed)
-        mistakes = gather_mistakes(self.data.mistakes, colour) if self.data.mistakes else None
+        mistakes = (
+            gather_mistakes(self.data.mistakes, number, colour) if self.data.mistakes else None
+        )
         fit = _fit(examples, self.recipe, judge, mistakes)
         if not (colour and fit.final):
             return fit

@@ -49,6 +49,7 @@ class Cascade(WindowModel):
     size_prior: SizePrior | None  # None if it learned from crops, whose sizes mean nothing
     clip: bool  # whether boxes end at the edge of the photo, as the training boxes did
     mirror: bool  # whether a mirror image is the object too
+    rotate: float = 0.0  # degrees either way, by which the training boxes were turned
     dense: Linear
     stage_thresholds: StageThresholds
     fine: Linear
@@ -87,6 +88,9 @@ class Cascade(WindowModel):
     def colour(self) -> bool:
         return self.frame.planes == 3
 
+    def usual_rotation(self) -> float:
+        return self.rotate
+
     def brightens_whole_images(self) -> bool:
         return self.brightens_crops
 
@@ -117,6 +121,7 @@ class Cascade(WindowModel):
     ) -> list[Detections]:
         """Small photos go through each stage together, which spreads Python's cost over them."""
         found: list[Detections] = []
+        options = replace(options, rotate=max(options.rotate, self.rotate))
         for grey, run in groupby(photos, lambda p: bool(self.grey) and is_grey(p.pixels)):
             model, batch = self.grey if grey and self.grey else self, Mipmap.batch(list(run))
             proposed = model.propose(batch, options, threads)

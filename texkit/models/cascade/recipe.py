@@ -19,6 +19,7 @@ CONTEXT = 0.75  # the share of the window that a boxed object fills
 TRIM = 1.05  # a crop has no surroundings, so the window stays inside it
 ASPECT_STEP = 0.35  # in logarithms, between the shapes that are searched
 SMALLER = 0.8  # than the smallest examples, is where a scan starts
+LEAN = 12  # degrees
 TREES_FROM = 200  # objects; with fewer, trees learn them by heart
 
 
@@ -106,3 +107,12 @@ def stays_inside(examples: Examples) -> bool:
         (scene.objects.low >= -2).all() and (scene.objects.high - 2 <= scene.photo.size).all()
         for scene in examples.scenes
     )
+
+
+def choose_rotation(examples: Examples) -> float:
+    """How far a scan must turn, in degrees. Box regression makes up for a slight lean."""
+    angles = np.concatenate(
+        [np.zeros(len(examples.crops)), *(s.objects.angles for s in examples.scenes)]
+    )
+    reach = float(np.quantile(abs((angles + 180) % 360 - 180), 0.95))
+    return round(reach) if reach > LEAN else 0

@@ -36,6 +36,9 @@ class Cascades(Model):
     def colour(self) -> bool:
         return any(member.colour for member in self.members)
 
+    def usual_rotation(self) -> float:
+        return max(member.rotate for member in self.members)
+
     def score_classes(self, images: Array, method: str) -> Array:
         return np.column_stack([m.score(images[:, : m.frame.planes], method) for m in self.members])
 

@@ -103,6 +103,7 @@ class _Trainer:
             size_prior=size_prior,
             clip=recipe.stays_inside(self.examples),
             mirror=self.choices.mirror,
+            rotate=recipe.choose_rotation(self.examples),
             dense=self.window.blank(dense=True),
             stage_thresholds=OPEN,
             fine=self.window.blank(),

@@ -115,7 +115,7 @@ def _means(vectors: Array, owners: Array) -> Array:
 
 
 def _partition(points: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """k-means, seeded far apart so that rare looks get clusters too: centres, and owners."""
+    """k-means, seeded far apart so that rare appearances get clusters too: centres, and owners."""
     each_round = -(-min(most, len(points) // MEMBERS + 1) // SEED_ROUNDS)
     half = points[::2].copy()  # as good for placing the centres
     gaps, chances, seeds = np.full(len(half), np.inf), np.ones(len(half)), []

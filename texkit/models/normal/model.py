@@ -93,11 +93,17 @@ class NormalModel(Model):
         scale = min(expert.view.scale for expert in self.experts) * self.framing.zoom(size)
         return regions(heat, size, STRIDE / scale, lowest)
 
+    @property
+    def most_heat(self) -> float:
+        """That a good image may have: 0, unless it was calibrated on known defects."""
+        return self.calibration.thresholds[0] if self.calibration else 0.0
+
     def threshold(self, method: str) -> float:
-        return 0.0
+        return 0.0 - self.most_heat
 
     def box_thresholds(self, method: str) -> Array:
-        return np.array([math.ulp(0)])  # an image at the threshold is accepted, so has no box
+        # An image at the threshold is accepted, so has no box.
+        return np.array([math.nextafter(self.most_heat, math.inf)])
 
     def score(self, images: Array, method: str) -> Array:
         return np.array([0.0 - self.heat(Mipmap(image)).values.max() for image in images])
@@ -108,7 +114,7 @@ class NormalModel(Model):
         return self.heat(photo).pixels(photo.size)
 
     def detect(self, photo: Mipmap, options: Options, threads: bool) -> Detections:
-        lowest = -math.inf if options.weak else 0.0
+        lowest = -math.inf if options.weak else self.most_heat
         if options.threshold is not None and not options.class_thresholds:
             lowest = options.threshold
         found = self.regions(self.heat(photo, threads), photo.size, lowest)

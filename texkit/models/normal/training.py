@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from texkit.features.resnet import ResNet
 
 FEWEST = 3  # images: one to hold out, and within the rest one to measure the clusters on
-CLUSTERS = 128  # twice as many for parts at any angle, which have more looks
+CLUSTERS = 128  # twice as many for parts at any angle, which vary more
 FOLDS = 3
 RUNS = 4  # of neighbours in a fold. Neighbours are often alike, so they are held out together
 # The weights hold once all cues reach alike on good images. The pyramid raises more false alarms.
