@@ -36,7 +36,7 @@ class Reading:
     distinct: float = 0.65  # proposals with a higher IoU are merged before the second look
     first_share: float = 0.1  # of the first look, in the chances of object and class
     agreeing: float = 0.7  # the IoU from which a suppressed box has a say in the one that stays
-    doubt: float = 0.75  # scales the chance of an object that is larger than expected
+    doubt: float = 0.75  # scales the chance of an object of a size that training did not show
     even: float = 0.4  # the chance that scores 0; none scores -1
     angle_step: float = 30.0  # degrees
 

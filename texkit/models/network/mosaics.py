@@ -13,7 +13,7 @@ from numpy.random import Generator
 from texkit.base.types import Array, Size
 from texkit.geometry.detections import Detections
 from texkit.models.network.filtering import STRIDE, to_rgb
-from texkit.models.network.scales import LEAST, ZOOM, level_of
+from texkit.models.network.scales import SHORTEST, STEP, ZOOM, level_of
 from texkit.models.network.shelf import Scene
 from texkit.models.network.symmetry import Symmetry
 from texkit.models.network.targets import Targets
@@ -21,6 +21,7 @@ from texkit.models.network.targets import Targets
 SIDE, LEAST_PIECE = 384, 48  # pixels
 BACKGROUND = 0.3  # the share of the pieces that are cut from anywhere, not around an object
 BLANK = 0.03  # the share of those that are made flat, as a covered lens would
+DISTANT = 0.15  # the share that are seen from further off, as a search for close-ups sees them
 COARSER = 0.3  # the share of the objects that go to the next level, if it can see them
 STRETCH = 1.1
 SURROUND, SURROUND_SHARE = 52, 0.55  # the room around an object: pixels, and of its size
@@ -83,10 +84,12 @@ class Mosaics:
         """Put one piece into the top-left corner of the canvas. Returns its size."""
         room = np.array(canvas.shape[1::-1])
         scene, pose, box = self._subject(room, rng)
+        anywhere = box is None or rng.random() < BACKGROUND
+        if anywhere:
+            scene = self.scenes[_pick(self.scene_odds, rng)]
+            pose = self._pose(len(self.scales), rng) if rng.random() < DISTANT else pose
         size = _piece_size(box, _extent(scene, pose), room, rng)
-        blank = False
-        if box is None or rng.random() < BACKGROUND:
-            scene, blank = self.scenes[_pick(self.scene_odds, rng)], rng.random() < BLANK
+        if box is None or anywhere:
             offset = rng.uniform(-0.5, 0.5, 2) * _extent(scene, pose)
         else:
             offset = box.centres[0] + rng.uniform(-0.5, 0.5, 2) * (size - box.sizes[0])
@@ -94,21 +97,32 @@ class Mosaics:
         centre = np.linalg.solve(pose.matrix, offset.clip(-slack, slack)) + _middle(scene)
         width, height = size.tolist()
         planes = scene.cut(centre, size / pose.zoom, pose.angle, (width, height))
-        if blank:
-            canvas[:height, :width] = (
-                rng.integers(256) if rng.random() < 0.5 else _tinted(planes, rng)[0, 0]
-            )
-            return width, height
         canvas[:height, :width] = _tinted(planes, rng)
-        objects, ignored = (pose.boxes(b, centre, size / 2) for b in (scene.objects, scene.ignored))
+        if anywhere and rng.random() < BLANK:
+            canvas[:height, :width] = rng.choice([0, 255, *canvas[0, 0]])
+        else:
+            objects, ignored = (
+                pose.boxes(b, centre, size / 2) for b in (scene.objects, scene.ignored)
+            )
+            self._mark(targets, corner, (width, height), pose, objects, ignored)
+        return width, height
+
+    def _mark(
+        self,
+        targets: Targets,
+        corner: Size,
+        size: Size,
+        pose: Pose,
+        objects: Detections,
+        ignored: Detections,
+    ) -> None:
         if pose.level:
-            tiny = objects.areas < LEAST**2
+            tiny = (objects.sizes.max(1) < SHORTEST) | (pose.level == len(self.scales))
             objects, ignored = objects[~tiny], Detections.join([ignored, objects[tiny]])
         tilted = pose.angle % 90 != 0
         if tilted:  # a region to ignore may fill its corners
             ignored = ignored.but(sizes=ignored.sizes * 2**0.5)
-        targets.mark(corner, (width, height), objects, ignored, TILTED_TRUST if tilted else 1)
-        return width, height
+        targets.mark(corner, size, objects, ignored, TILTED_TRUST if tilted else 1)
 
     def _subject(self, room: Array, rng: Generator) -> tuple[Scene, Pose, Detections | None]:
         """An object that fits the room, if one turns up: its box is about its photo's middle."""
@@ -117,7 +131,7 @@ class Mosaics:
             number = _pick(self.object_odds, rng)
             scene, box = self.scenes[self.owners[number]], self.objects[number : number + 1]
             level = int(self.levels[number])
-            visible = np.sqrt(box.areas[0]) * self.scales[level + 1 :] > 1.5 * LEAST
+            visible = box.sizes.max() * self.scales[level + 1 :] > 1.5 * SHORTEST
             pose = self._pose(level + bool(visible.any() and rng.random() < COARSER), rng)
             box = pose.boxes(box, _middle(scene), np.zeros(2))
             if (box.sizes <= room).all():
@@ -126,10 +140,9 @@ class Mosaics:
 
     def _pose(self, level: int, rng: Generator) -> Pose:
         angle, flip = self.symmetry.draw(rng)
+        scale = self.scales[level] if level < len(self.scales) else self.scales[-1] / STEP
         zoom, stretch = np.array([ZOOM, STRETCH]) ** rng.uniform(-1, 1, 2)
-        return Pose(
-            self.scales[level] * zoom * np.array([flip * stretch, 1 / stretch]), angle, level
-        )
+        return Pose(scale * zoom * np.array([flip * stretch, 1 / stretch]), angle, level)
 
 
 def _pick(odds: Array, rng: Generator) -> int:

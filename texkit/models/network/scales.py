@@ -16,11 +16,12 @@ from texkit.scanning.tiling import Tile
 
 # Sizes are the square roots of areas, in pixels of a level.
 NEEDED = 17  # the size that the smaller objects are brought up to, whatever it costs
-SMALL, TYPICAL = 30, 128  # the sizes that the smaller and the typical ones would best have
+SMALL, TYPICAL = 34, 128  # the sizes that the smaller and the typical ones would best have
 # The size of photo that each of those is worth. Telling classes apart takes more detail.
-FOR_SMALL, FOR_CLASSES, FOR_TYPICAL = 448, 608, 352
+FOR_SMALL, FOR_CLASSES, FOR_TYPICAL = 448, 672, 352
 LONGEST = 240  # the longest side of an object that one level takes
-LEAST = 16  # the size under which a finer level must take an object
+SHORTEST = 18  # the longer side under which an object is left to a finer level
+DISCERNIBLE = 10  # the size on a photo under which no object is looked for unasked
 STEP = 2.5  # from one level to the next
 ZOOM = 1.45  # how much larger or smaller an object is shown in training
 BEYOND = 1.3  # how far past the sizes of training a level still does well
@@ -33,13 +34,13 @@ class Level(NamedTuple):
 
     scale: float
     sizes: tuple[float, float]  # the least and the most
-    longest: float
-    expected: bool  # whether training, or the user, gave reason to look for objects so large
+    sides: tuple[float, float]  # the same, of a box's longer side
+    expected: bool  # whether training, or the user, gave reason to look for objects of its sizes
 
     def takes(self, boxes: Detections) -> Array:
         """(n,)"""
-        sizes, (least, most) = np.sqrt(boxes.areas), self.sizes
-        return (sizes >= least) & (sizes <= most) & (boxes.sizes.max(1) <= self.longest)
+        sizes, sides = np.sqrt(boxes.areas), boxes.sizes.max(1)
+        return (sizes == sizes.clip(*self.sizes)) & (sides == sides.clip(*self.sides))
 
 
 class Piece(NamedTuple):
@@ -79,12 +80,12 @@ class Scales:
     learned: tuple[float, ...]  # the scales of training, finest first
     sizes: tuple[float, float]  # of the smaller and the larger objects on a level
     longest: float  # the longest side that an object can have on a level
-    least: float  # the size under which only the finest level reports an object
+    shortest: float  # the longer side under which only the finest level reports an object
     width: float  # of a typical box, over its size
-    photos: tuple[float, float]  # the sizes of the smallest and the largest training photos
+    photo: float  # the size of the smallest training photo
 
     def __post_init__(self) -> None:
-        numbers = *self.learned, *self.sizes, self.longest, self.least, self.width, *self.photos
+        numbers = *self.learned, *self.sizes, self.longest, self.shortest, self.width, self.photo
         ordered = self.sizes[0] <= self.sizes[1] and max(self.learned) <= MOST_ENLARGED
         if not (ordered and min(numbers) > 0):
             raise ValueError("its scales are out of range")
@@ -104,9 +105,9 @@ class Scales:
             learned=tuple(learned.tolist()),
             sizes=(low, high),
             longest=float(1.25 * min(ZOOM * (sides * seen).max(), LONGEST)),
-            least=float(LEAST),
+            shortest=float(SHORTEST),
             width=float(np.median(boxes.widths / sizes)),
-            photos=(float(frames.min()), float(frames.max())),
+            photo=float(frames.min()),
         )
 
     def levels(
@@ -114,36 +115,35 @@ class Scales:
     ) -> list[Level]:
         """Those to search, finest first. Without a `max_width` they go on until the photo is full.
 
-        A photo that is larger or smaller than those of training may show the same scene in more
-        or fewer pixels, so objects are then expected to be larger or smaller too.
+        A photo that is smaller than those of training may show the same scene in fewer pixels, so
+        without a `min_width` it is enlarged as well.
         """
         frame, (low, high) = math.sqrt(size[0] * size[1]), self.sizes
-        finest = self.learned[0] * max(self.photos[0] / frame, 1)
-        expected = self.learned[-1] / max(frame / self.photos[1], 1)
+        finest = max(self.learned[0], min(self.learned[0] * self.photo / frame, low / DISCERNIBLE))
+        coarsest = min(self.learned[-1], high / frame)
         if min_width:
             finest = low * self.width / min_width
-            expected = min(expected, finest)
-        coarsest = min(expected, high / frame)
+            coarsest = min(coarsest, finest)
         if max_width:
-            coarsest = expected = high * self.width / min(max_width, 2 * max(size))
+            coarsest = high * self.width / min(max_width, 2 * max(size))
             finest = finest if min_width else max(finest, coarsest)
         if finest < coarsest:  # one level holds all the widths that are wanted
             finest = coarsest = math.sqrt(finest * coarsest)
-        scales, last_expected = self._ladder(coarsest, finest), self._ladder(expected, expected)[0]
-        return [
-            self._level(scale, scales, scale >= last_expected or bool(max_width))
-            for scale in scales
-        ]
+        scales = self._ladder(coarsest, finest)
+        lowest = 0 if max_width else min(self.learned[-1], scales[0])
+        highest = math.inf if min_width else max(self.learned[0], scales[-1])
+        return [self._level(scale, scales, lowest <= scale <= highest) for scale in scales]
 
     def _level(self, scale: float, scales: list[float], expected: bool) -> Level:
-        least, most = self.least / scale if scale < scales[0] else 0, math.inf
+        shortest = self.shortest / scale if scale < scales[0] else 0
+        longest = self.longest / scale if scale > scales[-1] else math.inf
         # Sizes that training showed are left to its own levels: size may be what tells a class.
+        least, most = 0.0, math.inf
         if scale < self.learned[-1] <= scales[0]:
-            least = max(least, BEYOND * self.sizes[1] / self.learned[-1])
+            least = BEYOND * self.sizes[1] / self.learned[-1]
         if scale > self.learned[0] >= scales[-1]:
             most = self.sizes[0] / self.learned[0]
-        longest = self.longest / scale if scale > scales[-1] else math.inf
-        return Level(scale, (least, most), longest, expected)
+        return Level(scale, (least, most), (shortest, longest), expected)
 
     def for_boxes(self, boxes: Detections) -> Array:
         """(n,): the scale at which each box is most like the training objects."""
