@@ -62,8 +62,8 @@ def test_every_layer_has_the_gradient_that_differences_give(rng):
 
     def run(weights):
         net = Layers(standardiser.fold(weights), learning=True)
-        features, places = head.first_look(net, codes)
-        return net, (places, head.second_look(net, features, boxes))
+        features, places = head.proposal_head(net, codes)
+        return net, (places, head.box_head(net, features, boxes))
 
     net, outputs = run(weights)
     for signal, pull in zip(outputs, pulls, strict=True):
@@ -123,24 +123,24 @@ def test_targets_mark_objects_and_leave_doubtful_places_out(targets):
     assert targets.weights[0, 0] == 1 and targets.heat[0, 0] == 0
 
 
-def test_the_first_gradient_is_that_of_its_loss(rng, targets):
+def test_the_proposal_gradient_is_that_of_its_loss(rng, targets):
     rows, near = targets.at(), np.flatnonzero(targets.heat > losses.WARM)
 
     def loss(outputs):
         focal = plain_entropy(outputs[:, 0], rows.heat) * (expit(outputs[:, 0]) - rows.heat) ** 2
         boxes = head.proposed_boxes(near, 16, outputs[near])
-        each = losses.FIRST_BOX_WEIGHT * (1 - plain_overlap(boxes, rows.boxes[near])[1])
+        each = losses.PROPOSAL_GIOU_WEIGHT * (1 - plain_overlap(boxes, rows.boxes[near])[1])
         each += plain_class_loss(outputs[near, 5:], rows.classes[near])
         return rows.weights @ focal + rows.shares[near] @ each
 
     outputs = rng.normal(0, 0.5, (256, 8))
-    gradient = losses.first_gradient(outputs, targets)
+    gradient = losses.proposal_gradient(outputs, targets)
     for column in np.eye(8):
         direction = rng.standard_normal(outputs.shape) * column
         assert np.vdot(gradient, direction) == pytest.approx(slope(loss, outputs, direction), 1e-3)
 
 
-def test_the_second_gradient_is_that_of_its_loss(rng, targets):
+def test_the_box_gradient_is_that_of_its_loss(rng, targets):
     # Two on objects, one on background, and one on the ignored region.
     boxes = np.array([[12, 22, 47, 58], [78, 26, 99, 77], [60, 90, 90, 120], [20, 95, 40, 115.0]])
     true, outputs = np.array([[10, 25, 50, 55], [80, 20, 100, 80]]), rng.standard_normal((4, 8))
@@ -149,11 +149,11 @@ def test_the_second_gradient_is_that_of_its_loss(rng, targets):
 
     def loss(outputs):
         giou = plain_overlap(head.refined_boxes(boxes, outputs)[:2], true)[1]
-        each = losses.SECOND_BOX_WEIGHT * (1 - giou) + plain_class_loss(outputs[:2, 5:], [2, 1])
+        each = losses.BOX_GIOU_WEIGHT * (1 - giou) + plain_class_loss(outputs[:2, 5:], [2, 1])
         entropy = plain_entropy(outputs[:3, 0], quality)
         return each.sum() / losses.ON_OBJECTS + losses.QUALITY_WEIGHT * entropy.sum()
 
-    gradient = losses.second_gradient(outputs, boxes, targets)
+    gradient = losses.box_gradient(outputs, boxes, targets)
     for column in np.eye(8):
         direction = rng.standard_normal(outputs.shape) * column
         assert np.vdot(gradient, direction) == pytest.approx(slope(loss, outputs, direction), 1e-3)

@@ -40,11 +40,12 @@ from texkit.workflows.evaluation import evaluate
 from texkit.workflows.gathering import choose_labels, find_pictures, gather
 
 Figures = dict[str, Any]
+KEPT = OUT / "objects"
 PARTS = "default", "cascade", "yolo", "tuned", "filters"
 
 
-def ours(folder: Path, name: str, options: str) -> Figures:
-    model, found = (OUT / f"objects-{folder.name}-{name}{end}" for end in (".zarr", ".tsv"))
+def ours(folder: Path, suffix: str, options: str) -> Figures:
+    model, found = (KEPT / f"{folder.name}{suffix}{end}" for end in (".zarr", ".tsv"))
     train, test = (quote(str(folder / f"{part}.tsv")) for part in ("train", "test"))
     training = command(f"tk-train -q {train} {options} -o {model}")
     command(f"tk-scan -q {model} {test} --all -o {found}")
@@ -68,7 +69,7 @@ def ours(folder: Path, name: str, options: str) -> Figures:
 
 def yolo(folder: Path) -> Figures:
     names = [photo.name for photo in _photos(folder / "test.tsv")]
-    return {"scan": 1e3 * float(_peer("objects_yolo.py", OUT / "yolo11n.onnx", *names))}
+    return {"scan": 1e3 * float(_peer("objects_yolo.py", KEPT / "yolo11n.onnx", *names))}
 
 
 def tuned(folder: Path, steps: int) -> Figures:
@@ -108,7 +109,7 @@ def tuned(folder: Path, steps: int) -> Figures:
 def filters(folder: Path) -> Figures:
     """The correlation of each stage with timm's, in floating point, on a set's first photo."""
     image = np.atleast_3d(read_image(_photos(folder / "train.tsv")[0].name))
-    image, file = np.broadcast_to(image, (*image.shape[:2], 3)), OUT / "filters.npz"
+    image, file = np.broadcast_to(image, (*image.shape[:2], 3)), KEPT / "filters.npz"
     np.savez(file, image)
     _peer("objects_filters.py", file)
     levels = ResNet.quantise(read_weights(), BLOCKS).levels(image)
@@ -178,16 +179,17 @@ def main() -> None:
     parser.add_argument("--tuning-steps", type=int, default=1000, metavar="N")
     arguments = parser.parse_args()
     runs: dict[str, Callable[[Path], Figures]] = {
-        "default": partial(ours, name="default", options=""),
-        "cascade": partial(ours, name="cascade", options="--method cascade"),
+        "default": partial(ours, suffix="", options=""),
+        "cascade": partial(ours, suffix="-cascade", options="--method cascade"),
         "yolo": yolo,
         "tuned": partial(tuned, steps=arguments.tuning_steps),
         "filters": filters,
     }
+    KEPT.mkdir(exist_ok=True)
     root, results = DATA / "objects", {}
     parts = [] if arguments.parts == "none" else arguments.parts.split(",")
     for name in arguments.sets.split(",") if arguments.sets else sorted(os.listdir(root)):
-        kept = {part: OUT / f"objects-{name}-{part}.json" for part in PARTS}
+        kept = {part: KEPT / f"{name}-{part}.json" for part in PARTS}
         for part in parts:
             kept[part].write_text(json.dumps(runs[part](root / name)))
             print(name, part, kept[part].read_text(), file=sys.stderr)

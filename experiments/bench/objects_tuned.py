@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from torchvision.ops import box_iou, generalized_box_iou_loss, roi_align
 
 HEAD_RATE, FILTER_RATE = 3e-3, 3e-4
-ON_OBJECTS, ELSEWHERE = 30, 16
+ON_OBJECTS, ELSEWHERE = 30, 24
 OUTWARDS = torch.tensor([-1, -1, 1, 1])
 
 folder, steps = sys.argv[1], int(sys.argv[2])
@@ -44,7 +44,7 @@ def spread(name: str, x: Tensor) -> Tensor:
     return F.pixel_shuffle(x.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2), 2)
 
 
-def first_look(images: Tensor) -> tuple[Tensor, Tensor]:
+def proposal_head(images: Tensor) -> tuple[Tensor, Tensor]:
     _, first, second, third, fourth = filters(((images - mean) / deviation).permute(0, 3, 1, 2))
     x = layer("coarse", fourth)
     x = x + layer("coarse.near", activate(x), 3, padding=1)
@@ -56,7 +56,7 @@ def first_look(images: Tensor) -> tuple[Tensor, Tensor]:
     return features, layer("place.out", activate(layer("place.mix", features)))
 
 
-def second_look(features: Tensor, boxes: Tensor) -> Tensor:
+def box_head(features: Tensor, boxes: Tensor) -> Tensor:
     x = roi_align(features[None], [boxes + OUTWARDS * extents(boxes) / 6], 8, 1 / 8, aligned=True)
     x = activate(layer("region.second", activate(layer("region.first", x, 3)), 3))
     layout = layer("region.out", activate(layer("region.mix", x, 4)))
@@ -95,13 +95,13 @@ def view_loss(features: Tensor, outputs: Tensor, wanted: dict[str, Tensor], coun
     boxes = at_least(boxes + errors * extents(boxes), 4)
     x, y = ((boxes[:, :2] + boxes[:, 2:]) // 16).long().clamp(0, side - 1).T
     wanted = {name: values[y * side + x] for name, values in wanted.items()}
-    outputs, counted = second_look(features, boxes), wanted["weights"] > 0
+    outputs, counted = box_head(features, boxes), wanted["weights"] > 0
     refined = at_least(boxes + 0.1 * outputs[:, 1:5] * extents(boxes), 1)
     before, after = (box_iou(b.detach(), wanted["boxes"]).diagonal() for b in (boxes, refined))
     quality = ((after - 0.35) / 0.55).clamp(0, 1)
     entropy = F.binary_cross_entropy_with_logits(outputs[:, 0], quality, reduction="none")
     second = object_loss(outputs, refined, wanted, 3)[counted & (before > 0.35)].sum() / ON_OBJECTS
-    return first / count + second + 0.05 * entropy[counted].sum()
+    return first / count + second + 0.1 * entropy[counted].sum()
 
 
 groups = [{"params": list(head.values())}, {"params": filters.parameters()}]
@@ -116,7 +116,7 @@ for step in range(steps):
     objects += sum(float(truth["shares"].sum()) for truth in truths) / 2
     start = time.perf_counter()
     with torch.autocast("cpu", enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
-        features, outputs = first_look(images)
+        features, outputs = proposal_head(images)
     each = zip(features.float(), outputs.float(), truths, strict=True)
     optimiser.zero_grad()
     sum(view_loss(*view, 1 + objects / (step + 1)) for view in each).backward()

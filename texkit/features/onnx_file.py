@@ -1,6 +1,7 @@
 """Building a graph for ONNX Runtime.
 
-The `onnx` package could write it, but takes half a second to import. The numbers are those of the fields in onnx.proto.
+The `onnx` package could write it, but takes half a second to import.
+The numbers are those of the fields in onnx.proto.
 """
 
 from collections.abc import Mapping

@@ -1,6 +1,6 @@
-"""The part that is learned: a first look at every place, and a second at the promising boxes.
+"""The part that is learned: a proposal head at every place, and a box head for the best boxes.
 
-Either look gives rows of outputs: a logit that an object is there, four numbers for the sides of
+Either gives rows of outputs: a logit that an object is there, four numbers for the sides of
 its box, and a logit for each class. Boxes are (n, 4) corners: left, top, right and bottom.
 """
 
@@ -17,11 +17,11 @@ MARGIN = 1 / 6  # of a box's size, by which its region is larger on each side
 OBJECT, SIDES, CLASSES = 0, slice(1, 5), slice(5, None)  # within a row of outputs
 OUTWARDS = np.array([-1, -1, 1, 1], np.float32)  # the way in which each side grows a box
 TYPICAL_REACH, BEHIND = 24.0, 4.0  # pixels from a place to a side; how far past it one may lie
-NUDGE = 0.1  # of a box's size, for each unit of the second look's outputs
+NUDGE = 0.1  # of a box's size, for each unit of the box head's outputs
 
 
 def layer_shapes(classes: int) -> dict[str, tuple[int, int]]:
-    """The inputs and outputs of each layer. Those named `out` end a look."""
+    """The inputs and outputs of each layer. Those named `out` end a head."""
     window, outputs = 9 * WIDTH, CLASSES.start + classes
     return {
         "coarse": (512, WIDTH),
@@ -42,8 +42,8 @@ def layer_shapes(classes: int) -> dict[str, tuple[int, int]]:
     }
 
 
-def first_look(net: Layers, codes: Codes) -> tuple[Signal, Signal]:
-    """Maps at stride 8: the features that the second look reads, and each place's outputs."""
+def proposal_head(net: Layers, codes: Codes) -> tuple[Signal, Signal]:
+    """Maps at stride 8: the features that the box head reads, and each place's outputs."""
 
     def context(name: str, x: Signal, dilation: int = 1) -> Signal:
         return net.add(x, net.convolve(name, net.activate(x), dilation))
@@ -58,7 +58,7 @@ def first_look(net: Layers, codes: Codes) -> tuple[Signal, Signal]:
     return features, net.mix("place.out", net.activate(net.mix("place.mix", features)))
 
 
-def second_look(net: Layers, features: Signal, boxes: Array) -> Signal:
+def box_head(net: Layers, features: Signal, boxes: Array) -> Signal:
     """A row of outputs for each box, from its features resampled to one size."""
     x = net.regions(features, (boxes + MARGIN * OUTWARDS * extents(boxes)) / STRIDE, GRID)
     x = net.activate(net.convolve("region.first", x, pad=False))
@@ -68,19 +68,19 @@ def second_look(net: Layers, features: Signal, boxes: Array) -> Signal:
 
 
 def reaches(outputs: Array) -> Array:
-    """(n, 4): the first look's distances to the sides, from just behind each place."""
+    """(n, 4): the proposal head's distances to the sides, from just behind each place."""
     return TYPICAL_REACH * np.exp(outputs[:, SIDES].clip(-4, 4))
 
 
 def proposed_boxes(places: Array, columns: int, outputs: Array) -> Array:
-    """The first look's boxes, at places that are numbered row by row. None is under a pixel."""
+    """The proposal head's boxes, at places that are numbered row by row. None is under a pixel."""
     y, x = np.divmod(places, columns)
     centres = (np.column_stack([x, y, x, y]) + 0.5) * STRIDE
     return at_least(centres + OUTWARDS * (reaches(outputs) - BEHIND), 1)
 
 
 def refined_boxes(boxes: Array, outputs: Array) -> Array:
-    """The second look's boxes."""
+    """The box head's boxes."""
     return boxes + NUDGE * outputs[:, SIDES] * extents(boxes)
 
 

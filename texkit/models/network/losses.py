@@ -13,10 +13,10 @@ from texkit.models.network.layers import Layers
 from texkit.models.network.targets import WARM, Targets
 
 SMOOTHING = 0.05  # of the classes' targets
-FIRST_BOX_WEIGHT, SECOND_BOX_WEIGHT, QUALITY_WEIGHT = 2.0, 3.0, 0.05
-ON_OBJECTS, ELSEWHERE = 30, 16  # boxes that the second look learns from, in a typical view
+PROPOSAL_GIOU_WEIGHT, BOX_GIOU_WEIGHT, QUALITY_WEIGHT = 2.0, 3.0, 0.1
+ON_OBJECTS, ELSEWHERE = 30, 24  # boxes that the box head learns from, in a typical view
 JITTER = 0.2  # of a box's size: the most that the deviation of its sides' errors can be
-MISSED, PERFECT = 0.35, 0.9  # the IoUs at which the second look should say 0 and 1
+MISSED, PERFECT = 0.35, 0.9  # the IoUs at which the box head should say 0 and 1
 
 
 def view_gradients(
@@ -24,16 +24,16 @@ def view_gradients(
 ) -> dict[str, Array]:
     """Of all the losses on one view. A typical view has so many `objects`."""
     net = Layers(weights, learning=True)
-    features, places = head.first_look(net, codes)
+    features, places = head.proposal_head(net, codes)
     outputs = places.value.reshape(targets.heat.size, -1)
-    places.receive((first_gradient(outputs, targets) / objects).reshape(places.value.shape))
+    places.receive((proposal_gradient(outputs, targets) / objects).reshape(places.value.shape))
     boxes = _practice_boxes(outputs, targets, objects, rng)
-    regions = head.second_look(net, features, boxes)
-    regions.receive(second_gradient(regions.value, boxes, targets))
+    regions = head.box_head(net, features, boxes)
+    regions.receive(box_gradient(regions.value, boxes, targets))
     return net.gradients()
 
 
-def first_gradient(outputs: Array, targets: Targets) -> Array:
+def proposal_gradient(outputs: Array, targets: Targets) -> Array:
     """Quality focal loss on the heat everywhere; GIoU and cross-entropy near the centres."""
     gradient = np.zeros_like(outputs)
     gradient[:, OBJECT] = targets.weights.ravel() * focal(outputs[:, OBJECT], targets.heat.ravel())
@@ -41,13 +41,15 @@ def first_gradient(outputs: Array, targets: Targets) -> Array:
     near, wanted = outputs[places], targets.at(places)
     boxes = head.proposed_boxes(places, targets.heat.shape[1], near)
     by_side = giou(boxes, wanted.boxes)[1] * OUTWARDS * head.reaches(near)
-    gradient[places, SIDES] = by_side * (FIRST_BOX_WEIGHT * wanted.shares * wanted.trust)[:, None]
+    gradient[places, SIDES] = (
+        by_side * (PROPOSAL_GIOU_WEIGHT * wanted.shares * wanted.trust)[:, None]
+    )
     by_class = cross_entropy(near[:, CLASSES], wanted.classes)
     gradient[places, CLASSES] = by_class * wanted.shares[:, None]
     return gradient
 
 
-def second_gradient(outputs: Array, boxes: Array, targets: Targets) -> Array:
+def box_gradient(outputs: Array, boxes: Array, targets: Targets) -> Array:
     """Binary cross-entropy on how well each refined box fits; for those that began on an object,
     GIoU and cross-entropy. A box answers for the object that owns its centre."""
     rows, columns = targets.heat.shape
@@ -61,7 +63,7 @@ def second_gradient(outputs: Array, boxes: Array, targets: Targets) -> Array:
     gradient = np.empty_like(outputs)
     gradient[:, OBJECT] = QUALITY_WEIGHT * counted * (head.sigmoid(outputs[:, OBJECT]) - quality)
     by_side = by_corner * head.NUDGE * head.extents(boxes)
-    gradient[:, SIDES] = SECOND_BOX_WEIGHT * by_side * on_object * wanted.trust[:, None]
+    gradient[:, SIDES] = BOX_GIOU_WEIGHT * by_side * on_object * wanted.trust[:, None]
     gradient[:, CLASSES] = cross_entropy(outputs[:, CLASSES], wanted.classes) * on_object
     return gradient
 
@@ -100,7 +102,7 @@ def giou(boxes: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 def _practice_boxes(outputs: Array, targets: Targets, objects: float, rng: Generator) -> Array:
-    """The first look's boxes on objects, and where it errs most. They are shaken, since it does
+    """The proposal head's boxes on objects, and where it errs most. They are shaken, since it does
     better on the photos that it learns from than it will on others."""
     count = round(ON_OBJECTS * min(targets.count / objects, 1.5))
     cold = ((targets.heat < 0.2) & (targets.weights > 0)).ravel()

@@ -25,30 +25,37 @@ from texkit.scanning.model import Model
 from texkit.scanning.options import Options
 from texkit.scanning.tiling import search_tiles
 
-BATCH = 256  # boxes that get their second look at once
+BATCH = 256  # boxes that pass the box head at once
 
 
 @dataclass(frozen=True)
 class Reading:
     """How the head's outputs become boxes and scores."""
 
-    floor: float = 0.08  # the first look's chance from which a place proposes its box
-    distinct: float = 0.65  # proposals with a higher IoU are merged before the second look
-    first_share: float = 0.1  # of the first look, in the chances of object and class
+    floor: float = 0.08  # the proposal head's chance from which a place proposes its box
+    distinct: float = 0.65  # proposals with a higher IoU are merged before the box head
+    proposal_share: float = 0.1  # of the proposal head, in the chances of object and class
     agreeing: float = 0.7  # the IoU from which a suppressed box has a say in the one that stays
     doubt: float = 0.75  # scales the chance of an object of a size that training did not show
     even: float = 0.4  # the chance that scores 0; none scores -1
     angle_step: float = 30.0  # degrees
 
     def __post_init__(self) -> None:
-        shares = self.floor, self.distinct, self.first_share, self.agreeing, self.doubt, self.even
+        shares = (
+            self.floor,
+            self.distinct,
+            self.proposal_share,
+            self.agreeing,
+            self.doubt,
+            self.even,
+        )
         if not (all(0 < share < 1 for share in shares) and self.angle_step >= 1):
             raise ValueError("its settings for reading the head are out of range")
 
 
 @dataclass(frozen=True)
-class Glance:
-    """The first look at one tile."""
+class Maps:
+    """What the proposal head makes of one tile."""
 
     features: Signal
     outputs: Array  # (rows, columns, outputs)
@@ -104,14 +111,14 @@ class Network(Model):
         return scores
 
     def evidence(self, image: Array, method: str) -> Array:
-        """How far the first look takes each pixel for the middle of an object, on any level."""
+        """How far the proposal head takes each pixel for the middle of an object, on any level."""
         photo = Mipmap(image)
         evidence = np.zeros(image.shape[1:], np.float32)
         for level in filter(attrgetter("expected"), self.scales.levels(photo.size)):
             for piece in self.scales.pieces(photo.size, level.scale):
-                glance = self._glance(piece.tile.cut(photo, len(image)))
+                maps = self._maps(piece.tile.cut(photo, len(image)))
                 (x, columns), (y, rows) = piece.places(photo.size)
-                chances = head.sigmoid(glance.outputs[..., OBJECT])[np.ix_(rows, columns)]
+                chances = head.sigmoid(maps.outputs[..., OBJECT])[np.ix_(rows, columns)]
                 evidence[np.ix_(y, x)] = np.maximum(evidence[np.ix_(y, x)], chances)
         return evidence
 
@@ -136,7 +143,7 @@ class Network(Model):
         return found[(found.widths >= low) & (found.widths <= high)]
 
     def rescore(self, photo: Mipmap, found: Detections, method: str) -> Detections:
-        """Each box gets two second looks: one to frame it, and one to judge it."""
+        """Each box passes the box head twice: to be framed, and to be judged."""
         judged = []
         poses = np.column_stack([self.scales.for_boxes(found), self._nearest_angles(found)])
         for scale, angle in np.unique(poses, axis=0).tolist():
@@ -148,48 +155,48 @@ class Network(Model):
         return self._merged(Detections.join(judged).clipped(photo.size))
 
     def _on_piece(
-        self, search: Callable[[Glance], Detections], photo: Mipmap, piece: Piece
+        self, search: Callable[[Maps], Detections], photo: Mipmap, piece: Piece
     ) -> Detections:
         """What `search` finds on a tile, as boxes on the photo."""
 
         def on_tile(planes: Array) -> Detections:
-            return search(self._glance(planes))
+            return search(self._maps(planes))
 
         return search_tiles(on_tile, photo, [piece.tile], 3 if self.colour else 1, threads=False)
 
-    def _find(self, piece: Piece, glance: Glance) -> Detections:
-        found = self._judge(glance, self._propose(glance))
+    def _find(self, piece: Piece, maps: Maps) -> Detections:
+        found = self._judge(maps, self._propose(maps))
         return found[piece.holds(found, slack=STRIDE)]
 
-    def _judge_twice(self, boxes: Detections, glance: Glance) -> Detections:
-        return self._judge(glance, self._judge(glance, boxes))
+    def _judge_twice(self, boxes: Detections, maps: Maps) -> Detections:
+        return self._judge(maps, self._judge(maps, boxes))
 
     def _nearest_angles(self, boxes: Detections) -> Array:
         return np.rint(boxes.angles / self.reading.angle_step) * self.reading.angle_step
 
-    def _glance(self, planes: Array) -> Glance:
-        features, places = head.first_look(
+    def _maps(self, planes: Array) -> Maps:
+        features, places = head.proposal_head(
             Layers(self.head), filter_image(self.bank, to_rgb(planes))
         )
-        return Glance(features, places.value[0])
+        return Maps(features, places.value[0])
 
-    def _propose(self, glance: Glance) -> Detections:
-        """The first look's distinct boxes. There is always one, so that any image has a score."""
-        outputs = glance.outputs.reshape(-1, glance.outputs.shape[2])
+    def _propose(self, maps: Maps) -> Detections:
+        """The distinct proposals. There is always one, so that any image has a score."""
+        outputs = maps.outputs.reshape(-1, maps.outputs.shape[2])
         chances = head.sigmoid(outputs[:, OBJECT])
         places = np.union1d(np.flatnonzero(chances > self.reading.floor), chances.argmax())
-        corners = head.proposed_boxes(places, glance.outputs.shape[1], outputs[places])
+        corners = head.proposed_boxes(places, maps.outputs.shape[1], outputs[places])
         boxes = Detections.from_corners(corners[:, :2], corners[:, 2:], scores=chances[places])
         return vote(boxes, Suppression(self.reading.distinct).groups(boxes), boxes.scores**2 + 1e-9)
 
-    def _judge(self, glance: Glance, boxes: Detections) -> Detections:
-        """The boxes after the second look, with their classes, and chances for scores."""
+    def _judge(self, maps: Maps, boxes: Detections) -> Detections:
+        """The boxes after the box head, with their classes, and chances for scores."""
         net, corners = Layers(self.head), np.hstack([boxes.low, boxes.high])
         batches = np.split(corners, range(BATCH, len(corners), BATCH))
-        second = np.vstack([head.second_look(net, glance.features, b).value for b in batches])
-        x, y = (boxes.centres // STRIDE).clip(0, np.subtract(glance.outputs.shape[1::-1], 1)).T
-        first = glance.outputs[y.astype(int), x.astype(int)]
-        share = self.reading.first_share
+        second = np.vstack([head.box_head(net, maps.features, b).value for b in batches])
+        x, y = (boxes.centres // STRIDE).clip(0, np.subtract(maps.outputs.shape[1::-1], 1)).T
+        first = maps.outputs[y.astype(int), x.astype(int)]
+        share = self.reading.proposal_share
         classes = head.softmax(share * first[:, CLASSES] + (1 - share) * second[:, CLASSES])
         chances = head.sigmoid(first[:, OBJECT]) ** share * head.sigmoid(second[:, OBJECT]) ** (
             1 - share

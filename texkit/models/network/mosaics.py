@@ -141,7 +141,7 @@ class Mosaics:
     def _pose(self, level: int, rng: Generator) -> Pose:
         angle, flip = self.symmetry.draw(rng)
         scale = self.scales[level] if level < len(self.scales) else self.scales[-1] / STEP
-        zoom, stretch = np.array([ZOOM, STRETCH]) ** rng.uniform(-1, 1, 2)
+        zoom, stretch = np.array([ZOOM, STRETCH]) ** rng.triangular(-1.1, 0, 1.1, 2)
         return Pose(scale * zoom * np.array([flip * stretch, 1 / stretch]), angle, level)
 
 
