@@ -19,7 +19,7 @@ from texkit.models.network.targets import Targets
 FIRST_VIEWS = 12  # from which the channels' means and deviations are taken
 REMEMBERED = 160  # views. Each step learns from a new one and from one of these
 AHEAD = 4  # views that are being made
-DROPOUT = 0.3  # of the filters' channels
+DROPOUT = 0.35  # of the filters' channels
 WARM_UP, STEADY = 20, 0.3  # steps of rising pace; the share of all steps before it falls
 
 

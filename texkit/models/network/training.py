@@ -26,8 +26,8 @@ from texkit.models.network.symmetry import Symmetry, find_symmetry
 STEPS = 1000  # for a few dozen photos
 # Photos with objects, and how many times as many steps they get.
 PHOTOS, LENGTHS = (3, 16, 100, 400, 1600), (0.4, 1, 1, 2, 4)
-FIRST_FIT = 0.6  # the share of the steps that go without the held-out photos
-CATCH_UP = 2.5  # how much more often than others those are then shown
+FIRST_FIT = 0.5  # the share of the steps that go without the held-out photos
+CATCH_UP = 1.6  # how much more often than others those are then shown
 LEAST_ROUND = 50  # steps between one filling of the shelf and the next
 
 
