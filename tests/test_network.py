@@ -63,7 +63,7 @@ def unseen():
 
 @pytest.fixture(scope="module")
 def model(photos, bank):
-    return training.train(photos, LABELS, bank, effort=0.13)
+    return training.train(photos, LABELS, bank, effort=0.17)
 
 
 def found_on(model, pixels, **options):
@@ -169,7 +169,7 @@ def test_threads_change_nothing_and_the_first_fit_never_sees_the_held_out(
     def heads(photos, jobs):
         monkeypatch.setattr(parallel, "jobs", jobs)
         models = []
-        options = {"mirror": False, "turns": 1, "effort": 0.006}
+        options = {"mirror": False, "turns": 1, "effort": 0.008}
         models.append(
             training.train(photos, LABELS, bank, lambda m: not models.append(m), **options)
         )
@@ -228,7 +228,7 @@ def test_photos_that_do_not_fit_in_memory_take_turns(photos, bank, monkeypatch):
         return scenes
 
     monkeypatch.setattr(shelf.Shelf, "fill", watched)
-    training.train(photos, LABELS, bank, mirror=False, turns=1, effort=0.012)
+    training.train(photos, LABELS, bank, mirror=False, turns=1, effort=0.015)
     assert max(map(len, held)) == 4 and len(set().union(*held)) > 15
 
 
@@ -238,7 +238,7 @@ def test_one_grey_photo_is_enough_to_run(bank):
     photo = LabelledPhoto(
         lambda: pixels[..., 1], (200, 150), Detections.of((x + w / 2, y + h / 2), w)
     )
-    model = training.train([photo], [""], bank, effort=0.1)
+    model = training.train([photo], [""], bank, effort=0.125)
     assert not model.colour and validate(model, [photo]).ap[0] == 1
 
 

@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
@@ -36,7 +36,7 @@ from texkit.models.network.scales import ZOOM, Scales
 from texkit.models.network.shelf import Shelf
 from texkit.models.network.symmetry import find_symmetry
 from texkit.models.network.training import learned_suppression
-from texkit.workflows.evaluation import evaluate
+from texkit.workflows.evaluation import Evaluation, evaluate
 from texkit.workflows.gathering import choose_labels, find_pictures, gather
 
 Figures = dict[str, Any]
@@ -60,6 +60,7 @@ def ours(folder: Path, suffix: str, options: str) -> Figures:
         "strict": figures["ap@0.5:0.95"],
         "f1": figures["f1@threshold"],
         "best f1": float(np.mean(best)),
+        **confidence_figures(measured),
         "seconds": training.seconds,
         "megabytes": training.megabytes,
         "scan": 1e3 * (whole.seconds - one.seconds) / (len(names) - 1),
@@ -67,9 +68,33 @@ def ours(folder: Path, suffix: str, options: str) -> Figures:
     }
 
 
+def confidence_figures(measured: Evaluation) -> Figures:
+    """How far the share of boxes that are right lies from their confidence, in tenths from 0.1."""
+    pairs = [p._replace(found=[b._replace(accept=True) for b in p.found]) for p in measured.pairs]
+    verdicts = replace(measured, pairs=pairs).verdicts
+    stated, right = np.array([(v.found.confidence, v.is_right) for v in verdicts if v.found]).T
+    excess = np.bincount(np.minimum(stated * 10, 9).astype(int), stated - right)
+    return {
+        "confidence error": float(abs(excess[1:]).sum() / (stated >= 0.1).sum()),
+        "right at 0.8": float(right[(stated >= 0.7) & (stated < 0.9)].mean()),
+    }
+
+
 def yolo(folder: Path) -> Figures:
     names = [photo.name for photo in _photos(folder / "test.tsv")]
     return {"scan": 1e3 * float(_peer("objects_yolo.py", KEPT / "yolo11n.onnx", *names))}
+
+
+def tuned_to_match(folder: Path, lengths: list[int]) -> Figures:
+    """The first of these runs whose AP comes within 0.01 of ours; or else the last."""
+    kept = KEPT / f"{folder.name}-default.json"
+    wanted = json.loads(kept.read_text())["ap"] - 0.01 if kept.exists() else np.inf
+    for steps in lengths:
+        figures = tuned(folder, steps)
+        print(folder.name, steps, "steps", figures, file=sys.stderr)
+        if figures["ap"] >= wanted:
+            break
+    return figures | {"matched": "yes" if figures["ap"] >= wanted else "no"}
 
 
 def tuned(folder: Path, steps: int) -> Figures:
@@ -143,12 +168,15 @@ TABLES = [
         ("over 0.5–0.95", "tuned", "strict", ".3f"),
         ("F1", "default", "f1", ".3f"),
         ("at the best thresholds", "default", "best f1", ".3f"),
+        ("Error of confidence", "default", "confidence error", ".3f"),
+        ("Right at 0.7–0.9", "default", "right at 0.8", ".2f"),
     ],
     [
         ("Training, s", "default", "seconds", ".1f"),
         ("MB", "default", "megabytes", ".0f"),
         ("Cascade's, s", "cascade", "seconds", ".1f"),
         ("Fine-tuning, s", "tuned", "seconds", ".0f"),
+        ("As accurate", "tuned", "matched", "s"),
         ("Scan, ms a photo", "default", "scan", ".1f"),
         ("Cascade's", "cascade", "scan", ".1f"),
         ("YOLO11n's", "yolo", "scan", ".1f"),
@@ -165,7 +193,8 @@ def report(results: dict[str, dict[str, Figures]]) -> None:
         header("Set", *(title for title, *_ in columns))
         values = [[own.get(p, {}).get(f) for _, p, f, _ in columns] for own in results.values()]
         means = [
-            np.mean(c) if set(map(type, c)) == {float} else None for c in zip(*values, strict=True)
+            np.nanmean(c) if set(map(type, c)) == {float} else None
+            for c in zip(*values, strict=True)
         ]
         for name, own in zip([*results, "**Mean**"], [*values, means], strict=True):
             cells = zip(own, columns, strict=True)
@@ -176,13 +205,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", help="with commas between; by default, all")
     parser.add_argument("--parts", default=",".join(PARTS), help="with commas between, or none")
-    parser.add_argument("--tuning-steps", type=int, default=1000, metavar="N")
+    parser.add_argument("--tuning-steps", default="200,400,800,1600", help="to try in turn")
     arguments = parser.parse_args()
     runs: dict[str, Callable[[Path], Figures]] = {
         "default": partial(ours, suffix="", options=""),
         "cascade": partial(ours, suffix="-cascade", options="--method cascade"),
         "yolo": yolo,
-        "tuned": partial(tuned, steps=arguments.tuning_steps),
+        "tuned": partial(tuned_to_match, lengths=[*map(int, arguments.tuning_steps.split(","))]),
         "filters": filters,
     }
     KEPT.mkdir(exist_ok=True)

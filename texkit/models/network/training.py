@@ -23,7 +23,7 @@ from texkit.models.network.scales import ZOOM, Scales
 from texkit.models.network.shelf import Shelf
 from texkit.models.network.symmetry import Symmetry, find_symmetry
 
-STEPS = 1000  # for a few dozen photos
+STEPS = 800  # for a few dozen photos
 # Photos with objects, and how many times as many steps they get.
 PHOTOS, LENGTHS = (3, 16, 100, 400, 1600), (0.4, 1, 1, 2, 4)
 FIRST_FIT = 0.5  # the share of the steps that go without the held-out photos
