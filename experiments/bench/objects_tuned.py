@@ -35,6 +35,18 @@ def layer(name: str, x: Tensor, side: int = 1, **options: int) -> Tensor:
     return F.conv2d(x, kernel, head[name][-1], **options)
 
 
+standards: dict[str, tuple[Tensor, Tensor]] = {}
+
+
+def project(name: str, x: Tensor) -> Tensor:
+    """Each channel is first centred and scaled, as the first views say."""
+    if name not in standards:
+        spreads, means = torch.std_mean(x.detach().float(), (0, 2, 3))
+        standards[name] = means, 1 / (spreads + 0.3 * spreads.mean())
+    means, gains = (values[:, None, None].to(x.dtype) for values in standards[name])
+    return layer(name, (x - means) * gains)
+
+
 def activate(x: Tensor) -> Tensor:
     return F.relu(x * torch.rsqrt(x.square().mean(1, keepdim=True) + 1e-3))
 
@@ -46,13 +58,13 @@ def spread(name: str, x: Tensor) -> Tensor:
 
 def proposal_head(images: Tensor) -> tuple[Tensor, Tensor]:
     _, first, second, third, fourth = filters(((images - mean) / deviation).permute(0, 3, 1, 2))
-    x = layer("coarse", fourth)
+    x = project("coarse", fourth)
     x = x + layer("coarse.near", activate(x), 3, padding=1)
-    x = layer("middle", third) + spread("coarse.spread", x)
+    x = project("middle", third) + spread("coarse.spread", x)
     x = x + layer("middle.near", activate(x), 3, padding=1)
     x = x + layer("middle.far", activate(x), 3, padding=2, dilation=2)
     fine = torch.cat([*(first[..., i::2, j::2] for i in (0, 1) for j in (0, 1)), second], 1)
-    features = activate(layer("fine", fine) + spread("middle.spread", x))
+    features = activate(project("fine", fine) + spread("middle.spread", x))
     return features, layer("place.out", activate(layer("place.mix", features)))
 
 
@@ -124,6 +136,10 @@ for step in range(steps):
     schedule.step()
     seconds += time.perf_counter() - start
 
+with torch.no_grad():
+    for name, (means, gains) in standards.items():
+        head[name][:-1] *= gains[:, None]
+        head[name][-1] -= means @ head[name][:-1]
 np.savez(f"{folder}/filters.npz", **{k: v.numpy() for k, v in filters.state_dict().items()})
 np.savez(f"{folder}/head.npz", **{name: matrix.detach().numpy() for name, matrix in head.items()})
 print(seconds)

@@ -23,6 +23,7 @@ BACKGROUND = 0.3  # the share of the pieces that are cut from anywhere, not arou
 BLANK = 0.03  # the share of those that are made flat, as a covered lens would
 DISTANT = 0.15  # the share that are seen from further off, as a search for close-ups sees them
 COARSER = 0.3  # the share of the objects that go to the next level, if it can see them
+CLOSE = 0.05  # the share that are seen from much closer, so that a part is not taken for the whole
 STRETCH = 1.1
 SURROUND, SURROUND_SHARE = 52, 0.55  # the room around an object: pixels, and of its size
 OVERHANG = 16  # pixels past a photo's edge, as far as a scan goes
@@ -142,6 +143,7 @@ class Mosaics:
         angle, flip = self.symmetry.draw(rng)
         scale = self.scales[level] if level < len(self.scales) else self.scales[-1] / STEP
         zoom, stretch = np.array([ZOOM, STRETCH]) ** rng.triangular(-1.1, 0, 1.1, 2)
+        zoom *= rng.uniform(ZOOM, STEP) if rng.random() < CLOSE else 1
         return Pose(scale * zoom * np.array([flip * stretch, 1 / stretch]), angle, level)
 
 

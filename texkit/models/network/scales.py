@@ -129,7 +129,8 @@ class Scales:
             finest = finest if min_width else max(finest, coarsest)
         if finest < coarsest:  # one level holds all the widths that are wanted
             finest = coarsest = math.sqrt(finest * coarsest)
-        scales = self._ladder(coarsest, finest)
+        # A level of training is cheap beside finer ones, and knows a whole object from its parts.
+        scales = self._ladder(min(coarsest, self.learned[0]), finest)
         lowest = 0 if max_width else min(self.learned[-1], scales[0])
         highest = math.inf if min_width else max(self.learned[0], scales[-1])
         return [self._level(scale, scales, lowest <= scale <= highest) for scale in scales]
