@@ -194,7 +194,7 @@ def test_objects_that_lie_any_way_are_turned(bank):
     assert find_symmetry(scenes, bank, False, 2, rng) == Symmetry(False, 1.0, 2)
 
 
-def test_the_boxes_of_a_view_lie_on_its_objects_and_ignored_regions_count_for_nothing():
+def test_a_view_has_its_boxes_on_the_objects_and_leaves_ignored_regions_out():
     pixels = np.zeros((600, 900, 3), np.uint8)
     pixels[100:260, 500:740, 0] = pixels[300:500, 200:400, 1] = 255
     objects, ignored = Detections.of((620, 180), (240, 160)), Detections.of((300, 400), 200)
@@ -206,7 +206,7 @@ def test_the_boxes_of_a_view_lie_on_its_objects_and_ignored_regions_count_for_no
     boxes = greens = 0
     for _ in range(5):
         view, targets = mosaics.draw(rng)
-        red, green = (view[..., c] > view[..., 2].astype(int) + 40 for c in (0, 1))
+        red, green = (view[..., c] > view[..., 1 - c].astype(int) + 40 for c in (0, 1))
         for left, top, right, bottom in (
             np.unique(targets.boxes[targets.heat == 1], axis=0).round().astype(int)
         ):

@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import correlate, map_coordinates
 from scipy.special import expit, log_softmax
 
+from texkit.features.colour import to_planes
 from texkit.geometry.detections import Detections
 from texkit.models.network import gathering, head, losses
 from texkit.models.network.filtering import Codes, to_rgb
@@ -169,8 +170,6 @@ def test_muon_keeps_the_directions_and_evens_their_lengths(rng):
 
 
 def test_planes_come_back_as_the_pixels_they_were(rng):
-    from texkit.features.colour import to_planes
-
     pixels = rng.integers(0, 256, (1, 5, 7, 3), np.uint8)
     assert abs(to_rgb(to_planes(pixels, True)[0]).astype(int) - pixels[0]).max() <= 2
     assert np.array_equal(to_rgb(pixels[..., 0]), pixels[0][..., [0, 0, 0]])

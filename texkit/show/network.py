@@ -6,28 +6,18 @@ from matplotlib.figure import Figure
 from texkit.base.types import Array
 from texkit.models.network.head import CLASSES
 from texkit.models.network.model import Network
-from texkit.show.figures import OBJECT, figure, literal, picture, tidy
+from texkit.show.figures import figure, literal, picture
 
 FILTERS_ACROSS = 8
 MOST_NAMED = 40  # classes
 
 
 def weights(model: Network) -> Figure:
-    """The first filters, how much the head draws on each stage, and what tells classes apart."""
-    drawing = figure(12, 4)
-    filters, stages, classes = drawing.subplots(1, 3, width_ratios=(1, 1, 1.3))
+    """The first filters, and the last weights, which tell the classes apart."""
+    drawing = figure(10, 4)
+    filters, classes = drawing.subplots(1, 2, width_ratios=(1, 1.6))
     picture(filters, _sheet(model.filters["conv1.weights"]))
     filters.set_title("the first of the frozen filters")
-
-    # The fine layer reads four places of the first stage, and then one of the second.
-    fine = model.head["fine"][:-1]
-    inputs = fine[:-128], fine[-128:], model.head["middle"][:-1], model.head["coarse"][:-1]
-    energies = np.array([np.square(matrix).sum() for matrix in inputs])
-    stages.bar(
-        [str(stride) for stride in model.bank.strides], energies / energies.sum(), color=OBJECT
-    )
-    tidy(stages, "stride of the stage", "share of the squared weights")
-    stages.set_title("what the head reads")
 
     if len(model.labels) > 1:
         table = model.head["pooled.out"][:-1, CLASSES].T
