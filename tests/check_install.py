@@ -14,6 +14,15 @@ from pathlib import Path
 import samples
 
 ROOT = Path(__file__).resolve().parents[1]
+IMPORT_ALL = """
+import ast, importlib.util, pathlib, texkit
+for path in pathlib.Path(texkit.__file__).parent.rglob("*.py"):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        names = [a.name for a in node.names] if isinstance(node, ast.Import) else []
+        for name in names + ([node.module] if isinstance(node, ast.ImportFrom) else []):
+            top = name.partition(".")[0]
+            assert top in ("av", "dask", "distributed") or importlib.util.find_spec(top), name
+"""
 
 
 def run(*command, **options):
@@ -43,6 +52,10 @@ def check(requirement, folder, *options):
     ).splitlines()
     assert len(rows) == 3, rows
     run(python.with_name("tk-pyramid"), "faces-few", "-o", "faces.zarr", **where)
+    if not options:  # a plain install must hold every library that the product imports
+        run(python, "-c", IMPORT_ALL, **where)
+        run(python.with_name("tk-normal"), "scenes", "-o", "scenes.zarr", **where)
+        run(python.with_name("tk-score"), "scenes.zarr", "portrait.png", **where)
     print(f"installed from {requirement}: trains and scans")
 
 

@@ -217,7 +217,9 @@ def main() -> None:
     KEPT.mkdir(exist_ok=True)
     root, results = DATA / "objects", {}
     parts = [] if arguments.parts == "none" else arguments.parts.split(",")
-    for name in arguments.sets.split(",") if arguments.sets else sorted(os.listdir(root)):
+    for name in (
+        arguments.sets.split(",") if arguments.sets else sorted(p.name for p in root.glob("*/"))
+    ):
         kept = {part: KEPT / f"{name}-{part}.json" for part in PARTS}
         for part in parts:
             kept[part].write_text(json.dumps(runs[part](root / name)))
