@@ -16,6 +16,7 @@ from texkit.models.labelled import LabelledPhoto
 NEGATIVE = 0.42  # a window whose IoU with every object is less than this is background
 PIECE = 720  # the side of the pieces of a large photo
 OBJECT_SIDE = 48  # that an object needs in order to fill a window
+TIGHT = 2 / 3  # of that, which is still enough, where memory is short
 SCENE_PIXELS = 1 << 19  # to which a photo is shrunk, if its objects allow
 SMALL = 128**2  # pixels, under which windows have no room to slide
 SHEET = 512  # small backgrounds are laid side by side, up to this
@@ -84,7 +85,9 @@ def pieces(photo: LabelledPhoto, colour: bool, budget: int) -> list[Scene]:
         others = others[share_inside(others, Detections.from_corners(low, high)) > 0]
         piece = replace(photo, objects=own, ignored=others).crop(low, high)
         share = math.prod(piece.size) / size.prod()
-        scenes.append(_scene(piece, zoom if is_whole else min(_zoom_for(own), 1), colour, share))
+        scenes.append(
+            _scene(piece, zoom if is_whole else min(TIGHT * _zoom_for(own), 1), colour, share)
+        )
     return scenes
 
 

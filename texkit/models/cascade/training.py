@@ -30,6 +30,7 @@ GAIN = 0.015  # of a unit of oriented energy, against a code
 PASSES = 10
 WIDER = 2.2  # the regression learns from errors this much larger than the jitter
 SEARCHED = 6000  # pixels of levels, for each negative that is wanted
+MOST_NEGATIVES = {False: 13_000, True: 6000}  # a round, in grey and in colour: they fill memory
 BATCH = 256
 OPEN = StageThresholds(-2.5, -2.5)  # which pass every window that could matter
 
@@ -74,6 +75,7 @@ class _Trainer:
         self.window = recipe.choose_window(examples, choices.window)
         self.aspects = recipe.choose_aspects(examples)
         self.count = int(6 * (self.copies * len(examples)) ** 0.75) + 200  # negatives a round
+        self.count = min(self.count, MOST_NEGATIVES[examples.colour])
         self.optional_trees = optional_trees
         self.turns = choices.turns or self._count_turns()
         self.choices = replace(choices, turns=self.turns)
