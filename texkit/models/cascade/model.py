@@ -172,7 +172,7 @@ class Cascade(WindowModel):
         counts = np.minimum(certain + spare, np.bincount(proposed.images, minlength=photos))
         if proposed.angles.any():
             # An object shows at one angle only, so more angles need not send on as many more.
-            images = np.unique(np.column_stack([proposed.images, proposed.angles]), axis=0)[:, 0]
+            images = np.unique(proposed.images * 360 + proposed.angles % 360) // 360
             counts = (
                 counts
                 / np.bincount(images.astype(int), minlength=photos).clip(1)
