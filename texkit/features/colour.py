@@ -4,6 +4,7 @@ import numpy as np
 
 from texkit.base.jit import kernel, plain
 from texkit.base.types import Array
+from texkit.geometry.warp import Mipmap
 
 TINT = 5  # the chroma from which a pixel has colour, rather than noise
 TINTED = 0.002  # and the share of an image's pixels that must have it
@@ -34,6 +35,11 @@ def to_planes(images: Array, colour: bool) -> Array:
     else:
         _ycbcr(plain(images, np.uint8).reshape(n, -1), planes.reshape(n, -1, height * width))
     return planes
+
+
+def to_mipmap(image: Array, colour: bool) -> Mipmap:
+    """One image of (h, w) or (h, w, 3) bytes, ready to be scanned or cut."""
+    return Mipmap(to_planes(image[None], colour)[0])
 
 
 def to_pixels(planes: Array) -> Array:

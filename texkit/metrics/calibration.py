@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from texkit.base.logistic import sigmoid
 from texkit.base.types import Array
 from texkit.geometry.detections import Detections
 from texkit.metrics.matching import Outcomes
@@ -25,7 +26,7 @@ class Calibration:
     def confidence(self, found: Detections) -> Array:
         """(n,): the chance that each box is right, to three places."""
         odds = self.slope * (found.scores - np.array(self.midpoints)[found.classes])
-        return _logistic(odds).round(3)
+        return sigmoid(odds).round(3)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _best_f1(outcomes: Outcomes, number: int, prior: Prior, false_weight: float)
         )
         bins = np.searchsorted(LEVELS[:-1], scores - 0.005)
         histogram = np.bincount(bins, weight, len(LEVELS))
-        return histogram @ _logistic((LEVELS[:, None] - LEVELS) / (0.6 * width))
+        return histogram @ sigmoid((LEVELS[:, None] - LEVELS) / (0.6 * width))
 
     true = above(outcomes.hits, prior.hit, 0.1 + 0.4 / objects**0.5)
     false = above(~outcomes.hits, prior.false, 0.08 + 0.35 / photos**0.5) * false_weight
@@ -95,7 +96,7 @@ def _platt(outcomes: Outcomes, thresholds: Array, false_weight: float) -> tuple[
     covariance[1:, 1:] += 0.7**2  # the intercepts mostly move together
     precision, fit = np.linalg.inv(covariance), usual.copy()
     for _ in range(40):
-        chances = _logistic(fit[0] * margins + fit[1:][classes])
+        chances = sigmoid(fit[0] * margins + fit[1:][classes])
         errors, spread = weights * (hits - chances), weights * chances * (1 - chances)
         gradient = np.r_[errors @ margins, np.bincount(classes, errors, count)]
         hessian = np.diag(np.r_[spread @ margins**2, np.bincount(classes, spread, count)])
@@ -104,7 +105,3 @@ def _platt(outcomes: Outcomes, thresholds: Array, false_weight: float) -> tuple[
         fit += step / max(abs(step).max(), 1)  # far from the optimum, a whole step overshoots
     slope = max(float(fit[0]), 0.5)
     return (thresholds - fit[1:] / slope).round(3), round(slope, 3)
-
-
-def _logistic(odds: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(odds / 2)

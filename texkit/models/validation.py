@@ -7,9 +7,8 @@ import numpy as np
 
 from texkit.base.parallel import imap
 from texkit.base.types import Array
-from texkit.features.colour import to_planes
+from texkit.features.colour import to_mipmap
 from texkit.geometry.detections import Detections
-from texkit.geometry.warp import Mipmap
 from texkit.metrics.matching import COCO_IOUS, Matcher, Outcomes
 from texkit.models.labelled import LabelledPhoto
 from texkit.scanning.model import Model
@@ -24,7 +23,7 @@ class Validation:
 
 
 def detect_weakly(model: Model, photo: LabelledPhoto) -> Detections:
-    pixels = Mipmap(to_planes(photo.read()[None], model.colour)[0])
+    pixels = to_mipmap(photo.read(), model.colour)
     return model.detect(pixels, Options(weak=True, method=model.methods[0]), threads=False)
 
 

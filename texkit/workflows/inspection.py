@@ -13,7 +13,7 @@ from texkit.base.errors import InputError, UsageError
 from texkit.base.parallel import imap
 from texkit.base.progress import log, track
 from texkit.base.types import Array
-from texkit.features.colour import to_planes
+from texkit.features.colour import to_mipmap
 from texkit.geometry.warp import Mipmap
 from texkit.io.images import write_image
 from texkit.io.mapping import Mapper, map_images
@@ -178,11 +178,11 @@ def _name(source: Source) -> str:
 
 
 def _mipmap(pixels: Array) -> Mipmap:
-    return Mipmap(to_planes(pixels[None], pixels.ndim == 3)[0])
+    return to_mipmap(pixels, pixels.ndim == 3)
 
 
 def _photo(source: Source, colour: bool) -> Mipmap:
-    return Mipmap(to_planes(source.read(colour)[None], colour)[0])
+    return to_mipmap(source.read(colour), colour)
 
 
 @dataclass(frozen=True)

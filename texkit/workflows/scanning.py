@@ -11,7 +11,7 @@ from texkit.base.errors import UsageError
 from texkit.base.parallel import imap
 from texkit.base.progress import track
 from texkit.base.types import Size
-from texkit.features.colour import to_planes
+from texkit.features.colour import to_mipmap
 from texkit.features.exposure import brightened
 from texkit.geometry.boxes import Box, Photo
 from texkit.geometry.warp import Mipmap
@@ -108,8 +108,10 @@ class Scanning:
 
     def _read(self, source: Source) -> _Read:
         pixels = source.read(self.colour)
-        views = {m.brightens: brightened(pixels) if m.brightens else pixels for m in self.models}
-        photos = {key: Mipmap(to_planes(view[None], self.colour)[0]) for key, view in views.items()}
+        photos = {
+            brighten: to_mipmap(brightened(pixels) if brighten else pixels, self.colour)
+            for brighten in {model.brightens for model in self.models}
+        }
         return _Read(source, (pixels.shape[1], pixels.shape[0]), photos)
 
     def _scan(self, batch: list[_Read]) -> list[Photo]:

@@ -7,8 +7,7 @@ import numpy as np
 
 from texkit.base.parallel import imap
 from texkit.base.progress import log, track
-from texkit.features.colour import to_planes
-from texkit.geometry.warp import Mipmap
+from texkit.features.colour import to_mipmap
 from texkit.models import surrogates
 from texkit.models.cascade.examples import Examples
 from texkit.models.cascade.scenes import SHEET, Scene, pieces, sheets, thirds
@@ -75,6 +74,6 @@ def _made_up(crops: Crops, background: int, colour: bool, seed: int) -> list[Sce
     generators = np.random.default_rng(seed).spawn(max(24 * (ENOUGH - background) // ENOUGH, 0))
     made = imap(lambda rng: surrogates.scene(crops.planes[:256, 0], MADE_UP, rng), generators)
     return [
-        Scene(Mipmap(to_planes(pixels[None], colour)[0]), photos=0, held_out=k % 5 == 2)
+        Scene(to_mipmap(pixels, colour), photos=0, held_out=k % 5 == 2)
         for k, pixels in enumerate(made)
     ]

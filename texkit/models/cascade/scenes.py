@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from texkit.base.types import Array
-from texkit.features.colour import to_planes
+from texkit.features.colour import to_mipmap
 from texkit.geometry.detections import Detections
 from texkit.geometry.overlap import best_iou, share_inside
 from texkit.geometry.warp import Mipmap
@@ -104,7 +104,7 @@ def _scene(photo: LabelledPhoto, zoom: float, colour: bool, share: float) -> Sce
         )
     factors = np.divide(pixels.shape[1::-1], photo.size)
     return Scene(
-        Mipmap(to_planes(pixels[None], colour)[0]),
+        to_mipmap(pixels, colour),
         photo.objects.scaled(factors),
         photo.ignored.scaled(factors),
         scale=1 / factors[0],

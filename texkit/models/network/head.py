@@ -94,10 +94,6 @@ def at_least(boxes: Array, side: float) -> Array:
     return boxes + OUTWARDS * np.maximum(side - extents(boxes), 0) / 2
 
 
-def sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
-
-
 def softmax(logits: Array) -> Array:
     powers = np.exp(logits - logits.max(1, keepdims=True))
     return powers / powers.sum(1, keepdims=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
+from texkit.base.logistic import sigmoid
 from texkit.base.types import Array
 from texkit.models.network import head
 from texkit.models.network.filtering import STRIDE, Codes
@@ -61,7 +62,7 @@ def box_gradient(outputs: Array, boxes: Array, targets: Targets) -> Array:
     quality = np.interp(iou, (MISSED, PERFECT), (0, 1))
 
     gradient = np.empty_like(outputs)
-    gradient[:, OBJECT] = QUALITY_WEIGHT * counted * (head.sigmoid(outputs[:, OBJECT]) - quality)
+    gradient[:, OBJECT] = QUALITY_WEIGHT * counted * (sigmoid(outputs[:, OBJECT]) - quality)
     by_side = by_corner * head.NUDGE * head.extents(boxes)
     gradient[:, SIDES] = BOX_GIOU_WEIGHT * by_side * on_object * wanted.trust[:, None]
     gradient[:, CLASSES] = cross_entropy(outputs[:, CLASSES], wanted.classes) * on_object
@@ -70,7 +71,7 @@ def box_gradient(outputs: Array, boxes: Array, targets: Targets) -> Array:
 
 def focal(logits: Array, wanted: Array) -> Array:
     """Binary cross-entropy times the squared error (Li et al., 2020)."""
-    chance = head.sigmoid(logits)
+    chance = sigmoid(logits)
     error, entropy = chance - wanted, np.logaddexp(0, logits) - logits * wanted
     return error * (error * error + 2 * chance * (1 - chance) * entropy)
 
@@ -106,7 +107,7 @@ def _practice_boxes(outputs: Array, targets: Targets, objects: float, rng: Gener
     better on the photos that it learns from than it will on others."""
     count = round(ON_OBJECTS * min(targets.count / objects, 1.5))
     cold = ((targets.heat < 0.2) & (targets.weights > 0)).ravel()
-    alarms = head.sigmoid(outputs[:, OBJECT]) ** 2 * cold
+    alarms = sigmoid(outputs[:, OBJECT]) ** 2 * cold
     places = np.concatenate([_draw(targets.shares, count, rng), _draw(alarms, ELSEWHERE, rng)])
     boxes = head.at_least(head.proposed_boxes(places, targets.heat.shape[1], outputs[places]), 4)
     errors = rng.standard_normal(boxes.shape) * rng.uniform(0, JITTER, (len(boxes), 1))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from texkit.base.logistic import sigmoid
 from texkit.base.parallel import imap
 from texkit.base.types import Array
 from texkit.features.resnet import ResNet
@@ -118,7 +119,7 @@ class Network(Model):
             for piece in self.scales.pieces(photo.size, level.scale):
                 maps = self._maps(piece.tile.cut(photo, len(image)))
                 (x, columns), (y, rows) = piece.places(photo.size)
-                chances = head.sigmoid(maps.outputs[..., OBJECT])[np.ix_(rows, columns)]
+                chances = sigmoid(maps.outputs[..., OBJECT])[np.ix_(rows, columns)]
                 evidence[np.ix_(y, x)] = np.maximum(evidence[np.ix_(y, x)], chances)
         return evidence
 
@@ -183,7 +184,7 @@ class Network(Model):
     def _propose(self, maps: Maps) -> Detections:
         """The distinct proposals. There is always one, so that any image has a score."""
         outputs = maps.outputs.reshape(-1, maps.outputs.shape[2])
-        chances = head.sigmoid(outputs[:, OBJECT])
+        chances = sigmoid(outputs[:, OBJECT])
         places = np.union1d(np.flatnonzero(chances > self.reading.floor), chances.argmax())
         corners = head.proposed_boxes(places, maps.outputs.shape[1], outputs[places])
         boxes = Detections.from_corners(corners[:, :2], corners[:, 2:], scores=chances[places])
@@ -198,9 +199,7 @@ class Network(Model):
         first = maps.outputs[y.astype(int), x.astype(int)]
         share = self.reading.proposal_share
         classes = head.softmax(share * first[:, CLASSES] + (1 - share) * second[:, CLASSES])
-        chances = head.sigmoid(first[:, OBJECT]) ** share * head.sigmoid(second[:, OBJECT]) ** (
-            1 - share
-        )
+        chances = sigmoid(first[:, OBJECT]) ** share * sigmoid(second[:, OBJECT]) ** (1 - share)
         corners = head.at_least(head.refined_boxes(corners, second), 1)
         return Detections.from_corners(
             corners[:, :2],

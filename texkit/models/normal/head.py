@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from texkit.base.logistic import sigmoid
 from texkit.base.types import Array
 
 HIDDEN = 64
@@ -69,7 +70,7 @@ def gradients(parameters: list[Array], batch: Array, targets: Array) -> list[Arr
     """Of the mean logistic loss, by the weights, biases, outputs and the output's own bias."""
     weights, biases, outputs, offset = parameters
     hidden = np.maximum(batch @ weights + biases, 0)
-    chances = (1 + np.tanh((hidden @ outputs + offset) / 2)) / 2
+    chances = sigmoid(hidden @ outputs + offset)
     errors = (chances - targets) / len(batch)
     back = errors[:, None] * outputs * (hidden > 0)
     return [batch.T @ back, back.sum(0), hidden.T @ errors, errors.sum(keepdims=True)]

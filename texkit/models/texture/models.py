@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from texkit.base.logistic import sigmoid
 from texkit.base.types import Array, Size
 from texkit.features.pyramid import Pyramids, tree_order
 from texkit.learn.svm import Linear
@@ -122,7 +123,7 @@ class TextureModel(PyramidModel):
     def score_vectors(self, vectors: Array, method: str) -> Array:
         if method == "mixture":  # eq. 5.1, with equal priors
             inside, outside = (mixture.log_density(vectors) for mixture in self.mixtures)
-            return 0.5 + 0.5 * np.tanh((inside - outside) / 2)
+            return sigmoid(inside - outside)
         votes = np.zeros(len(vectors))  # eq. 5.5
         for rows, clusters in self.index.pairs(vectors):
             votes += np.bincount(rows, self.log_odds[clusters], len(vectors))
